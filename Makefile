@@ -1,0 +1,42 @@
+# Needs only Python 3.11 or later with pip. All else goes into .venv and .tools.
+PYTHON ?= python3
+UV := .tools/uv/bin/uv
+export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/redis/bin
+
+.PHONY: demo test test-all lint redis extras
+
+demo: export SCHLAGWERK_HOME := $(CURDIR)/.demo
+demo: .venv/.installed
+	-@$(MAKE) --no-print-directory redis
+	@rm -rf .demo
+	.venv/bin/schlagwerk vocab load examples/vocabulary.jsonl
+	.venv/bin/schlagwerk train --no-semantic examples/indexed.jsonl
+	.venv/bin/schlagwerk enrich examples/new.csv -o .demo/results.jsonl
+	@.venv/bin/python examples/show.py .demo/results.jsonl
+
+test: .venv/.installed
+	-@$(MAKE) --no-print-directory redis
+	.venv/bin/pytest -m "not slow"
+
+test-all: extras redis
+	.venv/bin/pytest $(PYTEST_OPTIONS)
+
+lint: extras
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+redis: .venv/.installed
+	@.venv/bin/python scripts/get_redis.py .tools/redis
+
+extras: .venv/.installed
+	$(UV) sync --locked --inexact --all-extras
+
+.venv/.installed: pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --inexact --python $(PYTHON)
+	@touch $@
+
+$(UV):
+	$(PYTHON) -m venv .tools/uv
+	.tools/uv/bin/pip install --quiet 'uv>=0.13,<1'

@@ -1,0 +1,1 @@
+"""The library science: records, vocabularies, agents, searches, models and formats."""

@@ -1,0 +1,118 @@
+"""One record on its way through the agents, and what each of them has found."""
+
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from indexing.agents.strategies import Strategy, TextType
+from indexing.arrays import Packed
+from indexing.records import Scheme
+from indexing.results import Class, Result
+from indexing.searches.base import Hits
+from indexing.text import Text
+
+Data = TypeVar("Data")
+
+
+class AgentResult(BaseModel, Generic[Data]):
+    success: bool = True
+    data: Data
+    confidence: float = 0.0
+    quality_metrics: dict[str, float] = Field(default_factory=dict)
+    error_message: str | None = None
+    iteration_count: int = 1
+    reflection_notes: list[str] = Field(default_factory=list)
+
+
+class Plan(BaseModel):
+    text: Text
+    terms: list[int]
+    """Where the record's main terms stand in its text."""
+    text_type: TextType
+    complexity: float
+    strategy: Strategy
+    searches: list[str]
+
+
+class Coverage(BaseModel):
+    candidates: int
+    uncovered: list[int]
+    """Where the main terms stand that no candidate's name contains."""
+
+
+class Keywords(BaseModel):
+    candidates: Packed
+    """Rows of the vocabulary, best first."""
+    scores: Packed
+    proposed: list[int]
+    """Places in `candidates`, as are those in `selected`."""
+    selected: list[int]
+
+
+class Classes(BaseModel):
+    proposed: dict[Scheme, list[Class]]
+    broader: dict[Scheme, Class]
+
+
+class Verdict(BaseModel):
+    action: Literal["proceed", "search_again"]
+    accepted: bool
+    reasoning: str
+    missing: list[str]
+
+
+_DATA: dict[str, Any] = {
+    "meta": Plan,
+    "search": Coverage,
+    "keyword": Keywords,
+    "classification": Classes,
+    "validation": Verdict,
+    "best": Result,
+}
+_TYPES: dict[str, type[AgentResult[Any]]] = {
+    name: AgentResult[data]  # type: ignore[valid-type]
+    for name, data in _DATA.items()
+}
+
+
+def parse_result(name: str, content: bytes) -> AgentResult[Any]:
+    return _TYPES.get(name, AgentResult[Hits]).model_validate_json(content)
+
+
+@dataclass
+class Case:
+    """It holds the record's text alone, so that existing headings cannot reach a prediction."""
+
+    position: int
+    results: dict[str, AgentResult[Any]] = field(default_factory=dict)
+
+    @property
+    def plan(self) -> Plan:
+        plan: Plan = self.results["meta"].data
+        return plan
+
+    @property
+    def hits(self) -> dict[str, Hits]:
+        """What each search has found, by its name."""
+        return {
+            name.removeprefix("search."): self.results[name].data
+            for name in sorted(self.results)
+            if name.startswith("search.")
+        }
+
+    @property
+    def search(self) -> AgentResult[Coverage]:
+        return self.results["search"]
+
+    @property
+    def keyword(self) -> AgentResult[Keywords]:
+        return self.results["keyword"]
+
+    @property
+    def classification(self) -> AgentResult[Classes] | None:
+        return self.results.get("classification")
+
+    @property
+    def validation(self) -> AgentResult[Verdict]:
+        return self.results["validation"]

@@ -1,0 +1,137 @@
+"""The ClassificationAgent gives DK, RVK, DDC and BK classes, in the schemes that have data."""
+
+from collections.abc import Sequence
+
+from indexing.agents.base import BaseAgent
+from indexing.agents.case import AgentResult, Case, Classes
+from indexing.classes.learned import LearnedClassifier, Proposals
+from indexing.model.model import Model
+from indexing.ranking.rankers import Ranking
+from indexing.records import SCHEMES, Scheme
+from indexing.results import Class
+from indexing.settings import AgenticConfig
+from indexing.vocabulary.notations import ancestors, is_assignable, top_level
+
+FEWEST, MOST = 3, 15
+EACH_SCHEME = 5
+MIN_DIVERSITY = 0.5
+SURE = 0.5
+
+
+def diversity(classes: Sequence[tuple[Scheme, str]]) -> float:
+    """The share of different main classes among the notations."""
+    main = {(scheme, top_level(scheme, notation)) for scheme, notation in classes}
+    return len(main) / max(len(classes), 1)
+
+
+class ClassificationAgent(BaseAgent[str, Classes]):
+    name = "classification"
+    reads = ("meta", "search.catalogue", "search.embedding", "keyword", "classification")
+
+    def __init__(self, model: Model, config: AgenticConfig) -> None:
+        super().__init__(config, config.classification_agent_max_iterations)
+        self._model = model
+        self._by_spec = config.profile == "spec"
+        self._each = min(EACH_SCHEME, MOST // len(model.classifiers))
+
+    def choose_strategy(self, case: Case) -> str:
+        return "likeliest"
+
+    def adjust_strategy(self, case: Case, result: AgentResult[Classes]) -> str | None:
+        gains = self._by_spec and self._diverse(result.data).confidence > result.confidence
+        return "diverse" if gains else None
+
+    def execute(
+        self, cases: Sequence[Case], strategies: Sequence[str]
+    ) -> list[AgentResult[Classes]]:
+        if "diverse" in strategies:  # a retry, which all of its cases share
+            return [self._diverse(case.results[self.name].data) for case in cases]
+        return [self._measure(self._classes(own)) for own in self._propose(cases)]
+
+    def _propose(self, cases: Sequence[Case]) -> list[dict[Scheme, Proposals]]:
+        rankings = [
+            Ranking(case.keyword.data.candidates, case.keyword.data.scores) for case in cases
+        ]
+        known: list[dict[Scheme, Proposals]] = [{} for _ in cases]
+        for scheme, classifier in self._model.classifiers.items():
+            if isinstance(classifier, LearnedClassifier):
+                proposals = classifier.classify(cases, rankings)
+            else:
+                proposals = list(map(classifier.classify, cases, rankings, known))
+            for own, proposed in zip(known, proposals, strict=True):
+                own[scheme] = proposed
+        return known
+
+    def _classes(self, proposals: dict[Scheme, Proposals]) -> Classes:
+        classes = Classes(proposed={}, broader={})
+        for scheme in SCHEMES:
+            ranked = proposals.get(scheme, [])
+            own = [entry for entry in ranked if is_assignable(scheme, entry[0])][: self._each]
+            if not own:
+                continue
+            selected = dict(own) if self._by_spec else self._select(scheme, own)
+            classes.proposed[scheme] = [self._class(scheme, *e, e[0] in selected) for e in own]
+            if self._model.classifiers[scheme].calibrated and own[0][1] < SURE:
+                above = ancestors(scheme, own[0][0])
+                for notation, score in ranked:
+                    if notation in above and score >= SURE:
+                        classes.broader[scheme] = self._class(scheme, notation, score, not selected)
+        return classes
+
+    def _select(self, scheme: Scheme, proposals: Proposals) -> dict[str, float]:
+        """The likely classes, but for those that a likely narrower one implies."""
+        if not self._model.classifiers[scheme].calibrated:
+            return dict(proposals[:1])
+        sure = {notation: score for notation, score in proposals if score >= SURE}
+        implied = {broader for notation in sure for broader in ancestors(scheme, notation)}
+        return {notation: score for notation, score in sure.items() if notation not in implied}
+
+    def _class(self, scheme: Scheme, notation: str, score: float, selected: bool) -> Class:
+        captions = self._model.captions.get(scheme)
+        return Class(
+            notation=notation,
+            caption=captions.caption(notation) if captions else None,
+            score=round(score, 4),
+            selected=selected,
+            calibrated=self._model.classifiers[scheme].calibrated,
+        )
+
+    def _diverse(self, classes: Classes) -> AgentResult[Classes]:
+        """Drop the weakest classes that repeat a main class, until the rest is diverse enough."""
+        proposed = {scheme: list(own) for scheme, own in classes.proposed.items()}
+        repeats = [
+            (entry.score, scheme, entry)
+            for scheme, own in proposed.items()
+            for place, entry in enumerate(own)
+            if top_level(scheme, entry.notation)
+            in {top_level(scheme, e.notation) for e in own[:place]}
+        ]
+        result = self._measure(classes)
+        for _, scheme, entry in sorted(repeats, key=lambda repeat: repeat[0]):
+            if result.confidence >= MIN_DIVERSITY or result.quality_metrics["count"] <= FEWEST:
+                break
+            proposed[scheme].remove(entry)
+            result = self._measure(Classes(proposed=proposed, broader=classes.broader))
+        return result
+
+    def _measure(self, classes: Classes) -> AgentResult[Classes]:
+        notations = [(scheme, e.notation) for scheme, own in classes.proposed.items() for e in own]
+        return AgentResult(
+            data=classes,
+            confidence=diversity(notations),
+            quality_metrics={"count": len(notations), "diversity": diversity(notations)},
+        )
+
+    def self_validate(self, result: AgentResult[Classes]) -> bool:
+        return not self.reflect_on_result(result)
+
+    def reflect_on_result(self, result: AgentResult[Classes]) -> list[str]:
+        count, share = result.quality_metrics["count"], result.quality_metrics["diversity"]
+        if not count:
+            return ["No class was found."]
+        notes = []
+        if self._by_spec and count < FEWEST:
+            notes.append(f"Only {count:.0f} classes were found, and {FEWEST} are wanted.")
+        if self._by_spec and share < MIN_DIVERSITY:
+            notes.append(f"The classes' diversity is only {share:.0%}: drop those that repeat.")
+        return notes

@@ -1,0 +1,75 @@
+"""From the agents' results to the result that a user reads."""
+
+from indexing.agents.case import Case
+from indexing.model.model import Model
+from indexing.records import Record
+from indexing.results import Evidence, Result, Subject
+
+DIGITS = 4
+_AGENTS = ("search", "keyword", "classification")
+
+
+def compose(case: Case, model: Model) -> Result:
+    """The latest round's headings, classes and decision."""
+    verdict, checks = case.validation.data, case.validation.quality_metrics
+    classes = case.classification.data if case.classification else None
+    return Result(
+        id="",
+        title="",
+        decision="accept" if verdict.accepted else "review",
+        reason=verdict.reasoning,
+        subjects=_subjects(case, model),
+        classes=classes.proposed if classes else {},
+        broader_classes=classes.broader if classes else {},
+        calibrated=model.calibrated,
+        search_coverage=round(checks["coverage"], DIGITS),
+        keyword_confidence=round(case.keyword.confidence, DIGITS),
+        overall_quality=round(checks["overall"], DIGITS),
+        checks={
+            name: round(value, DIGITS)
+            for name, value in checks.items()
+            if name not in ("overall", "round")
+        },
+        model=model.version,
+    )
+
+
+def with_history(result: Result, record: Record, case: Case) -> Result:
+    """The result with its record's name, the plan, and what all rounds have noted."""
+    results = case.results
+    steps = [results[name] for name in ("meta", *_AGENTS, "validation") if name in results]
+    history = {
+        "id": record.id,
+        "title": record.title,
+        "text_type": case.plan.text_type,
+        "strategy_used": case.plan.strategy.name,
+        "agent_iterations": {
+            name: results[name].iteration_count if name in results else 0 for name in _AGENTS
+        },
+        "reflection_notes": [note for step in steps for note in step.reflection_notes],
+    }
+    return result.model_copy(update=history)
+
+
+def _subjects(case: Case, model: Model) -> list[Subject]:
+    keywords, vocabulary = case.keyword.data, model.vocabulary
+    headings = keywords.candidates[keywords.proposed].tolist()
+    evidence: dict[int, list[Evidence]] = {heading: [] for heading in headings}
+    words, found = case.plan.text.words, case.hits
+    for name, search in model.searches.items():
+        if (hits := found.get(name)) is None:
+            continue
+        for place, heading in enumerate(hits.headings.tolist()):
+            if heading in evidence:
+                detail = search.explain(hits.signals[place].tolist(), words)
+                evidence[heading].append(Evidence(source=name, detail=detail))
+    return [
+        Subject(
+            id=vocabulary.ids[heading],
+            label=vocabulary.labels[heading],
+            score=round(float(keywords.scores[place]), DIGITS),
+            selected=place in keywords.selected,
+            evidence=evidence[heading],
+        )
+        for place, heading in zip(keywords.proposed, headings, strict=True)
+    ]

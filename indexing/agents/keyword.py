@@ -1,0 +1,132 @@
+"""The KeywordAgent ranks the candidates, and selects those worth writing to the catalogue."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from statistics import fmean
+
+import numpy as np
+
+from indexing.agents.base import BaseAgent
+from indexing.agents.case import AgentResult, Case, Keywords
+from indexing.arrays import Array
+from indexing.model.model import Model
+from indexing.settings import AgenticConfig
+from indexing.vocabulary.blocking import blocked_rows
+
+KEPT = 60
+
+
+class Choice(IntEnum):
+    """How headings are chosen from the ranking."""
+
+    BEST = 1
+    PRUNED = 2  # the weakest of those that the text does not name are dropped
+    LITERAL = 3  # and others that it names take their place
+
+
+def is_named(label: str, text: str) -> bool:
+    """The specification's term overlap: one of the label's first three words is in the text."""
+    return any(word in text for word in label.lower().split()[:3])
+
+
+class KeywordAgent(BaseAgent[Choice, Keywords]):
+    name = "keyword"
+    reads = ("meta", "search", "search.", "keyword")
+
+    def __init__(self, model: Model, config: AgenticConfig) -> None:
+        super().__init__(config, config.keyword_agent_max_iterations)
+        self._model = model
+        self._blocked = blocked_rows(model.vocabulary, config)
+
+    def choose_strategy(self, case: Case) -> Choice:
+        return Choice.BEST
+
+    def adjust_strategy(self, case: Case, result: AgentResult[Keywords]) -> Choice | None:
+        # By probability the ranking is the best there is; only a new search can change it.
+        if self.config.profile == "catalogue":
+            return None
+        keywords = result.data
+        for choice in (Choice.PRUNED, Choice.LITERAL):
+            retry = self._choose(case, keywords.candidates, keywords.scores, choice)
+            if retry.confidence > result.confidence:
+                return choice
+        return None
+
+    def execute(
+        self, cases: Sequence[Case], strategies: Sequence[Choice]
+    ) -> list[AgentResult[Keywords]]:
+        fresh = [
+            case for case, choice in zip(cases, strategies, strict=True) if choice == Choice.BEST
+        ]
+        rankings = iter(self._model.ranker.rank(fresh))
+        results = []
+        for case, choice in zip(cases, strategies, strict=True):
+            if choice == Choice.BEST:
+                candidates, scores = next(rankings)
+                allowed = np.flatnonzero(~self._blocked[candidates])[:KEPT]
+                candidates, scores = candidates[allowed], scores[allowed]
+            else:
+                candidates, scores = case.keyword.data.candidates, case.keyword.data.scores
+            results.append(self._choose(case, candidates, scores, choice))
+        return results
+
+    def _choose(
+        self, case: Case, candidates: Array, scores: Array, choice: Choice
+    ) -> AgentResult[Keywords]:
+        strategy, labels = case.plan.strategy, self._model.vocabulary.labels
+        text = case.plan.text.joined.lower()
+
+        def named(place: int) -> bool:
+            return is_named(labels[candidates[place]], text)
+
+        proposed = list(range(min(strategy.max_keywords, len(candidates))))
+        if choice != Choice.BEST:
+            pool = proposed if choice == Choice.PRUNED else range(len(candidates))
+            proposed = self._relevant({place: named(place) for place in pool}, case)
+        if by_spec := self.config.profile == "spec":
+            selected = proposed
+        else:
+            selected = self._model.ranker.select(candidates[proposed], scores[proposed])
+        relevance = fmean(map(named, selected)) if selected else 0.0
+        probability = float(scores[selected].mean()) if selected else 0.0
+        return AgentResult(
+            data=Keywords(
+                candidates=candidates, scores=scores, proposed=proposed, selected=selected
+            ),
+            confidence=relevance if by_spec else probability,
+            quality_metrics={
+                "relevance": relevance,
+                "count": len(proposed),
+                "in_range": float(strategy.min_keywords <= len(proposed) <= strategy.max_keywords),
+            },
+            reflection_notes=[] if self._model.calibrated else [self._model.why_uncalibrated],
+        )
+
+    def _relevant(self, named: dict[int, bool], case: Case) -> list[int]:
+        """The places that the text names, and as many of the best others as relevance allows."""
+        strategy = case.plan.strategy
+        literal = [place for place in named if named[place]][: strategy.max_keywords]
+        allowed = int(len(literal) / max(self.config.min_keyword_relevance, 0.01) + 1e-9)
+        size = min(max(allowed, strategy.min_keywords), strategy.max_keywords)
+        others = [place for place in named if not named[place]][: size - len(literal)]
+        return sorted(literal + others)
+
+    def self_validate(self, result: AgentResult[Keywords]) -> bool:
+        if self.config.profile == "catalogue":
+            return bool(result.data.selected)
+        return not self.reflect_on_result(result)
+
+    def reflect_on_result(self, result: AgentResult[Keywords]) -> list[str]:
+        if self.config.profile == "catalogue":
+            return ["No heading is likely enough to be selected."]
+        notes, metrics = [], result.quality_metrics
+        if metrics["relevance"] < self.config.min_keyword_relevance:
+            notes.append(
+                f"The text names only {metrics['relevance']:.0%} of the headings: "
+                "prefer those that it names."
+            )
+        if not metrics["in_range"]:
+            notes.append(
+                f"Only {metrics['count']:.0f} headings were found, too few for the strategy."
+            )
+        return notes

@@ -1,0 +1,115 @@
+"""The MetaAgent plans each record, sends the doubtful ones round again, and concludes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from indexing.agents.base import BaseAgent, Observer
+from indexing.agents.case import AgentResult, Case, Plan
+from indexing.agents.classification import ClassificationAgent
+from indexing.agents.conclusion import compose, with_history
+from indexing.agents.keyword import KeywordAgent
+from indexing.agents.search import SearchAgent
+from indexing.agents.strategies import choose_strategy, detect_text_type
+from indexing.agents.terms import complexity, main_terms
+from indexing.agents.validation import ValidationAgent
+from indexing.model.model import Model
+from indexing.records import Record
+from indexing.results import Result
+from indexing.settings import AgenticConfig
+from indexing.text import MAX_ABSTRACT, MAX_TITLE, Text
+
+NO_TEXT = "The record has no words to index. Give it a title or an abstract."
+
+
+class MetaAgent:
+    name = "meta"
+
+    def __init__(
+        self, model: Model, config: AgenticConfig, observer: Observer | None = None
+    ) -> None:
+        self.model, self.config, self._observer = model, config, observer
+        self.search = SearchAgent(model, config)
+        agents: list[BaseAgent[Any, Any]] = [self.search, KeywordAgent(model, config)]
+        if config.enable_classification and model.classifiers:
+            agents.append(ClassificationAgent(model, config))
+        agents.append(ValidationAgent(model, config, self.search))
+        self.agents = {agent.name: agent for agent in agents}
+        for agent in agents:
+            agent.observer = observer
+
+    def run(self, records: Sequence[Record]) -> list[Result]:
+        """A record's whole way in one process. The canvas takes the same steps on workers."""
+        cases = self.plan(records)
+        doubtful = [case for case in cases if case.plan.searches]
+        while doubtful:
+            for agent in self.agents.values():
+                agent.execute_with_self_reflection(doubtful)
+            doubtful = self.route(doubtful)
+        return self.conclude(records, cases)
+
+    def plan(self, records: Sequence[Record]) -> list[Case]:
+        return [
+            Case(place, {self.name: self._plan(record)}) for place, record in enumerate(records)
+        ]
+
+    def _plan(self, record: Record) -> AgentResult[Plan]:
+        config = self.config
+        text = Text.of(record.title, record.abstract)
+        text_type = detect_text_type(text) if config.enable_text_type_detection else "general"
+        demand = complexity(text)
+        plan = Plan(
+            text=text,
+            terms=main_terms(text, demand),
+            text_type=text_type,
+            complexity=demand,
+            strategy=choose_strategy(
+                text_type if config.enable_adaptive_strategy else "general", config
+            ),
+            searches=list(self.model.searches) if text.has_words and not record.error else [],
+        )
+        notes = [
+            f"The {part} was shortened from {len(content):,} to its first {limit:,} characters."
+            for part, content, limit in (
+                ("title", record.title, MAX_TITLE),
+                ("abstract", record.abstract, MAX_ABSTRACT),
+            )
+            if len(content) > limit
+        ]
+        result: AgentResult[Plan] = AgentResult(
+            success=bool(plan.searches),
+            data=plan,
+            confidence=float(bool(plan.searches)),
+            error_message=record.error,
+            reflection_notes=notes if plan.searches else [NO_TEXT],
+        )
+        if self._observer:
+            self._observer(self.name, result)
+        return result
+
+    def route(self, cases: Sequence[Case]) -> list[Case]:
+        """The cases that go back to the search."""
+        again = [case for case in cases if case.validation.data.action == "search_again"]
+        # With probabilities the attempt with the most evidence is the best, and that is the last.
+        if self.config.profile == "spec":
+            for case in again:
+                best = self._best_attempt(case)
+                case.results["best"] = AgentResult(data=best, confidence=best.overall_quality)
+        return again
+
+    def _best_attempt(self, case: Case) -> Result:
+        latest, earlier = compose(case, self.model), case.results.get("best")
+        if earlier and latest.decision != "accept" and earlier.confidence > latest.overall_quality:
+            best: Result = earlier.data
+            return best
+        return latest
+
+    def conclude(self, records: Sequence[Record], cases: Sequence[Case]) -> list[Result]:
+        return [self._conclude(record, case) for record, case in zip(records, cases, strict=True)]
+
+    def _conclude(self, record: Record, case: Case) -> Result:
+        if record.error:
+            return Result.failure(record, record.error, self.model.version)
+        if case.plan.searches:
+            return with_history(self._best_attempt(case), record, case)
+        empty = Result(id="", title="", decision="review", reason=NO_TEXT, model=self.model.version)
+        return with_history(empty, record, case)

@@ -1,0 +1,110 @@
+"""The ValidationAgent checks the agents' results against each other, and decides what follows."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+
+from indexing.agents.base import BaseAgent
+from indexing.agents.case import AgentResult, Case, Verdict
+from indexing.agents.classification import MIN_DIVERSITY
+from indexing.agents.search import SearchAgent
+from indexing.model.model import Model
+from indexing.settings import AgenticConfig
+
+
+class ValidationAgent(BaseAgent[str, Verdict]):
+    name = "validation"
+    reads = ("meta", "search", "search.", "keyword", "classification", "validation")
+
+    def __init__(self, model: Model, config: AgenticConfig, search: SearchAgent) -> None:
+        super().__init__(config, max_iterations=1)
+        self._model = model
+        self._search = search
+
+    def choose_strategy(self, case: Case) -> str:
+        return self.config.profile
+
+    def execute(
+        self, cases: Sequence[Case], strategies: Sequence[str]
+    ) -> list[AgentResult[Verdict]]:
+        checks = [_checks(case) for case in cases]
+        judge = self._model.judge
+        if self.config.profile == "spec":
+            rulings = [self._by_checks(own) for own in checks]
+        elif judge:
+            rulings = judge.rule(cases, self.config)
+        else:
+            rulings = [(False, self._model.why_uncalibrated)] * len(cases)
+        return [
+            self._verdict(case, own, *ruling)
+            for case, own, ruling in zip(cases, checks, rulings, strict=True)
+        ]
+
+    def _by_checks(self, checks: dict[str, float]) -> tuple[bool, str]:
+        needed = {
+            "coverage": self.config.min_search_coverage,
+            "relevance": self.config.min_keyword_relevance,
+            "consistency": 1.0,
+            "diversity": MIN_DIVERSITY,
+            "overall": self.config.min_overall_quality,
+        }
+        short = [
+            f"{name} {value:.0%} is below {needed[name]:.0%}"
+            for name, value in checks.items()
+            if value < needed[name]
+        ]
+        if short:
+            return False, f"{'; '.join(short).capitalize()}."
+        return True, f"Every check is met, with an overall quality of {checks['overall']:.0%}."
+
+    def _verdict(
+        self, case: Case, checks: dict[str, float], accepted: bool, reasoning: str
+    ) -> AgentResult[Verdict]:
+        earlier = case.results.get(self.name)
+        rounds = int(earlier.quality_metrics["round"]) + 1 if earlier else 1
+        if not case.keyword.data.proposed:
+            accepted, reasoning = False, "No heading of the vocabulary fits this text."
+        # Without probabilities nothing is accepted, so the checks say whether to search on.
+        unjudged = self.config.profile == "catalogue" and not self._model.judge
+        again = (
+            not (self._by_checks(checks)[0] if unjudged else accepted)
+            and rounds <= self.config.validation_max_retries
+            and self._search.next_strategy(case) is not None
+        )
+        words = case.plan.text.words
+        verdict = Verdict(
+            action="search_again" if again else "proceed",
+            accepted=accepted,
+            reasoning=reasoning,
+            missing=[words[place] for place in case.search.data.uncovered],
+        )
+        return AgentResult(
+            data=verdict,
+            confidence=checks["overall"],
+            quality_metrics=checks | {"round": rounds},
+            reflection_notes=list(earlier.reflection_notes) if earlier else [],
+        )
+
+    def self_validate(self, result: AgentResult[Verdict]) -> bool:
+        return result.data.accepted
+
+    def reflect_on_result(self, result: AgentResult[Verdict]) -> list[str]:
+        verdict = result.data
+        missing = f" No heading covers: {', '.join(verdict.missing)}." if verdict.missing else ""
+        then = " Searching again." if verdict.action == "search_again" else ""
+        return [f"Round {result.quality_metrics['round']:.0f}: {verdict.reasoning}{missing}{then}"]
+
+
+def _checks(case: Case) -> dict[str, float]:
+    keywords = case.keyword.data
+    found = np.concatenate([hits.headings for hits in case.hits.values()])
+    from_search = (keywords.candidates[keywords.proposed, None] == found).any(axis=1)
+    checks = {
+        "coverage": case.search.quality_metrics["coverage"],
+        "relevance": case.keyword.quality_metrics["relevance"],
+        "consistency": float(from_search.mean()) if keywords.proposed else 0.0,
+    }
+    if case.classification and case.classification.quality_metrics["count"]:
+        checks["diversity"] = case.classification.quality_metrics["diversity"]
+    return checks | {"overall": fmean(checks.values())}

@@ -1,0 +1,1 @@
+"""Proposes a record's classes in one scheme."""

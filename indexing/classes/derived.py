@@ -1,0 +1,77 @@
+"""Classes of a scheme that no training record has: from its captions and from concordances."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from indexing.agents.case import Case
+from indexing.arrays import best
+from indexing.classes.learned import Proposals
+from indexing.ranking.rankers import Ranking
+from indexing.records import Scheme
+from indexing.text import Text
+from indexing.vocabulary.headings import Vocabulary
+from indexing.vocabulary.notations import with_main_class
+from indexing.vocabulary.schemes import Captions, Concordance
+
+HEADINGS = 5
+CAPTIONS = 10
+MIN_SIMILARITY = 0.12
+
+
+class DerivedClassifier:
+    """Nothing has measured its scores, so they only rank."""
+
+    calibrated = False
+
+    def __init__(
+        self,
+        scheme: Scheme,
+        vocabulary: Vocabulary,
+        captions: Captions | None,
+        concordances: dict[str, Concordance],
+    ) -> None:
+        self._scheme, self._vocabulary = scheme, vocabulary
+        self._captions, self._concordances = captions, concordances
+
+    def classify(self, case: Case, ranking: Ranking, known: dict[Scheme, Proposals]) -> Proposals:
+        """`known` holds the record's classes in the schemes that came before."""
+        leaders = list(zip(*(own[:HEADINGS].tolist() for own in ranking), strict=True))
+        weights: Counter[str] = Counter()
+        for notation, weight in (*self._by_captions(case, leaders), *self._mapped(leaders, known)):
+            weights[notation] += weight  # type: ignore[assignment]
+        return [(notation, weight / (1 + weight)) for notation, weight in weights.most_common()]
+
+    def _by_captions(self, case: Case, leaders: Sequence[tuple[int, float]]) -> Proposals:
+        if (captions := self._captions) is None:
+            return []
+        similarity = captions.similarity(case.plan.text)
+        # The headings' names bring in words of the caption's language that the record lacks.
+        for heading, score in leaders:
+            names = self._vocabulary.names.of(heading)
+            similarity += 0.5 * score * captions.similarity(Text.of(" . ".join(names)))
+        rows = best(similarity, CAPTIONS, floor=MIN_SIMILARITY)
+        return [(captions.notations[row], float(similarity[row])) for row in rows]
+
+    def _mapped(
+        self, leaders: Sequence[tuple[int, float]], known: dict[Scheme, Proposals]
+    ) -> Proposals:
+        vocabulary = self._vocabulary
+        sources: dict[str, Proposals] = {
+            "gnd": [(vocabulary.ids[heading], score) for heading, score in leaders],
+            **{scheme: proposals[:3] for scheme, proposals in known.items()},
+        }
+        mapped = [
+            (target, score * weight)
+            for source, concordance in self._concordances.items()
+            for notation, score in sources.get(source, [])
+            for target, weight in concordance.targets(notation)
+        ]
+        if self._scheme == "ddc":
+            for heading, score in leaders:
+                own = vocabulary.ddc[heading].split()
+                mapped += [(notation, score / len(own)) for notation in own]
+            return [
+                (n, weight) for number, weight in mapped for n in with_main_class("ddc", number)
+            ]
+        # A range of the RVK is no notation that a book can have.
+        return [(notation, weight) for notation, weight in mapped if " - " not in notation]

@@ -1,0 +1,21 @@
+"""Errors that a user can mend. Each message names what is wrong and what to do about it."""
+
+
+class SchlagwerkError(Exception):
+    """The call or its input is unusable."""
+
+
+class InputError(SchlagwerkError):
+    """A file cannot be read or written."""
+
+
+class SettingsError(SchlagwerkError):
+    """A setting is unknown or has an impossible value."""
+
+
+class ModelError(SchlagwerkError):
+    """A model is missing or damaged, or cannot be trained."""
+
+
+class ServiceError(SchlagwerkError):
+    """The broker, the ledger or a worker is not usable."""

@@ -1,0 +1,82 @@
+"""An evaluation: which records count, and all that is said about them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from pydantic import BaseModel
+
+from indexing.arrays import find
+from indexing.evaluation.figures import Comparison, Figures, figures, mistakes
+from indexing.model.model import Model
+from indexing.records import Record
+from indexing.training.examples import fingerprint, text_fingerprint
+
+MOST_MISTAKES = 15
+MOST_GROUPS = 6
+
+
+class Mistake(BaseModel):
+    id: str
+    label: str | None
+    count: int
+
+
+class Evaluation(BaseModel):
+    model: str
+    overall: Figures
+    groups: dict[str, Figures]
+    left_out: dict[str, int]
+    most_often_wrong: list[Mistake]
+    most_often_missed: list[Mistake]
+
+
+def testable(records: Iterable[Record], model: Model, left_out: Counter[str]) -> Iterator[Record]:
+    """The records that can judge the model. The others are counted in `left_out`."""
+    known = model.training["fingerprints"] if model.training else np.zeros(0, np.uint64)
+    for record in records:
+        prints = np.array([fingerprint(record), text_fingerprint(record)], np.uint64)
+        if record.error:
+            left_out["unreadable"] += 1
+        elif not record.subjects:
+            left_out["without_headings"] += 1
+        elif (find(known, prints) >= 0).any():
+            left_out["trained_on"] += 1
+        else:
+            yield record
+
+
+def evaluate(comparisons: Sequence[Comparison], model: Model, left_out: Counter[str]) -> Evaluation:
+    def listed(counts: Counter[str]) -> list[Mistake]:
+        top = counts.most_common(MOST_MISTAKES)
+        rows = model.vocabulary.ids.rows([id_ for id_, _ in top])
+        return [
+            Mistake(id=id_, label=model.vocabulary.labels[row] if row >= 0 else None, count=count)
+            for (id_, count), row in zip(top, rows, strict=True)
+        ]
+
+    sizes = Counter(group for comparison in comparisons for group in comparison.groups)
+    wrong, missed = mistakes(comparisons)
+    return Evaluation(
+        model=model.version,
+        overall=figures(comparisons),
+        groups={
+            group: figures([c for c in comparisons if group in c.groups])
+            for group, size in sorted(sizes.most_common(MOST_GROUPS))
+            if size < len(comparisons)
+        },
+        left_out={why: left_out[why] for why in ("trained_on", "without_headings", "unreadable")},
+        most_often_wrong=listed(wrong),
+        most_often_missed=listed(missed),
+    )
+
+
+def figure_table(evaluation: Evaluation) -> list[list[str]]:
+    """A header, and a row for each figure with a column for each group."""
+    columns = {"all": evaluation.overall} | evaluation.groups
+
+    def cell(own: Figures, name: str) -> str:
+        return format(own[name], ",.0f" if name == "records" else ".3f") if name in own else "–"
+
+    rows = [[name, *(cell(own, name) for own in columns.values())] for name in evaluation.overall]
+    return [["", *columns], *rows]

@@ -1,0 +1,140 @@
+"""The quality figures, defined as in the LLMs4Subjects shared task where it has them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from statistics import fmean
+from typing import Self
+
+from indexing.records import Record, Scheme
+from indexing.results import Result
+from indexing.text import Text
+from indexing.vocabulary.notations import normalise, top_level
+
+BINS = 10
+Figures = dict[str, float]
+Pair = tuple[float, bool]
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    given: frozenset[str]
+    ranked: list[str]
+    scores: list[float]
+    selected: list[str]
+    accepted: bool
+    confidence: float
+    first_class_right: dict[Scheme, bool]
+    groups: tuple[str, ...]
+
+    @classmethod
+    def of(cls, record: Record, result: Result) -> Self:
+        kind = (
+            "with abstract" if Text.of(record.title, record.abstract).has_abstract else "title only"
+        )
+        return cls(
+            given=frozenset(record.subjects),
+            ranked=[subject.id for subject in result.subjects],
+            scores=[subject.score for subject in result.subjects],
+            selected=[subject.id for subject in result.subjects if subject.selected],
+            accepted=result.decision == "accept",
+            confidence=result.keyword_confidence,
+            first_class_right={s: _first_class_right(s, record, result) for s in record.classes},
+            groups=(kind, f"language {record.language}") if record.language else (kind,),
+        )
+
+    @property
+    def right(self) -> int:
+        return len(self.given.intersection(self.selected))
+
+    def found(self, depth: int) -> int:
+        return len(self.given.intersection(self.ranked[:depth]))
+
+    def ndcg(self, depth: int) -> float:
+        gains = [1 / math.log2(rank + 2) for rank in range(depth)]
+        won = sum(gain for gain, id_ in zip(gains, self.ranked, strict=False) if id_ in self.given)
+        return won / sum(gains[: len(self.given)])
+
+    def pairs(self) -> list[Pair]:
+        return [
+            (s, id_ in self.given) for s, id_ in zip(self.scores, self.ranked[:5], strict=False)
+        ]
+
+
+def _first_class_right(scheme: Scheme, record: Record, result: Result) -> bool:
+    """DDC and DK are judged by their first three digits."""
+
+    def judged(notation: str) -> set[str]:
+        notations = normalise(scheme, notation)
+        return {top_level(scheme, n) if scheme in ("ddc", "dk") else n for n in notations}
+
+    given = set().union(*map(judged, record.classes[scheme]))
+    return any(judged(entry.notation) & given for entry in result.classes.get(scheme, [])[:1])
+
+
+def figures(comparisons: Sequence[Comparison]) -> Figures:
+    values = {
+        "records": len(comparisons),
+        "ndcg@5": fmean(c.ndcg(5) for c in comparisons),
+        "f1@5": fmean(2 * c.found(5) / (len(c.given) + 5) for c in comparisons),
+        "ndcg@20": fmean(c.ndcg(20) for c in comparisons),
+        "recall@20": fmean(c.found(20) / len(c.given) for c in comparisons),
+        "selected_f1": fmean(2 * c.right / (len(c.given) + len(c.selected)) for c in comparisons),
+    }
+    if pairs := [pair for comparison in comparisons for pair in comparison.pairs()]:
+        values["calibration_error@5"] = calibration_error(pairs)
+        given = sum(len(comparison.given) for comparison in comparisons)
+        values["recall@precision0.8"] = _right_at_precision(pairs, 0.8) / given
+    accepted = [c for c in comparisons if c.accepted and c.selected]
+    values["accepted_share"] = len(accepted) / len(comparisons)
+    if accepted:
+        right = sum(c.right for c in accepted)
+        values["accepted_precision"] = right / sum(len(c.selected) for c in accepted)
+        values["accepted_recall"] = right / sum(len(c.given) for c in accepted)
+    for scheme in sorted({scheme for c in comparisons for scheme in c.first_class_right}):
+        judged = (c.first_class_right[scheme] for c in comparisons if scheme in c.first_class_right)
+        values[f"{scheme}_p@1"] = fmean(judged)
+    return {name: round(value, 4) for name, value in values.items()}
+
+
+def calibration(pairs: Sequence[Pair]) -> list[tuple[float, float, int]]:
+    """For each tenth of the scale: the mean score, the share that is right, and the count."""
+    points = []
+    for _, group in groupby(sorted(pairs), lambda pair: min(int(pair[0] * BINS), BINS - 1)):
+        scores, right = zip(*group, strict=True)
+        points.append((fmean(scores), fmean(right), len(scores)))
+    return points
+
+
+def calibration_error(pairs: Sequence[Pair]) -> float:
+    return sum(abs(score - right) * count for score, right, count in calibration(pairs)) / len(
+        pairs
+    )
+
+
+def _right_at_precision(pairs: Sequence[Pair], precision: float) -> int:
+    most = right = seen = 0
+    for _, group in groupby(sorted(pairs, reverse=True), lambda pair: pair[0]):
+        tied = [is_right for _, is_right in group]
+        right, seen = right + sum(tied), seen + len(tied)
+        most = right if right >= precision * seen else most
+    return most
+
+
+def precision_by_share(comparisons: Sequence[Comparison]) -> list[tuple[float, float]]:
+    """The precision if only the most confident records were accepted, by their share."""
+    points, right, selected = [], 0, 0
+    step = max(len(comparisons) // 50, 1)
+    for count, comparison in enumerate(sorted(comparisons, key=lambda c: -c.confidence), 1):
+        right, selected = right + comparison.right, selected + len(comparison.selected)
+        if selected and count % step == 0:
+            points.append((count / len(comparisons), right / selected))
+    return points
+
+
+def mistakes(comparisons: Sequence[Comparison]) -> tuple[Counter[str], Counter[str]]:
+    """How often each heading was selected but not given, and given but not selected."""
+    wrong = Counter(id_ for c in comparisons for id_ in c.selected if id_ not in c.given)
+    return wrong, Counter(id_ for c in comparisons for id_ in sorted(c.given - set(c.selected)))

@@ -1,0 +1,96 @@
+"""An evaluation as one HTML page, which loads nothing from elsewhere."""
+
+from collections.abc import Sequence
+from html import escape
+
+from indexing.evaluation.evaluation import Evaluation, Mistake, figure_table
+from indexing.evaluation.figures import Comparison, calibration, precision_by_share
+
+Point = tuple[float, float]
+
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
+.pair { display: flex; flex-wrap: wrap; gap: 0 3rem } .pair > * { flex: 1 1 22rem; margin: 0 }
+table { border-collapse: collapse } th, td { padding: .15rem .8rem; border-bottom: 1px solid #ddd }
+td, thead th { text-align: right; font-variant-numeric: tabular-nums }
+tbody th { text-align: left; font-weight: normal } figcaption { color: #555 }
+svg { font-size: 13px }
+svg line { stroke: #e4e4e4 } svg .ideal { stroke: gray; stroke-dasharray: 4 }
+polyline { fill: none; stroke: #1565a8; stroke-width: 2 } circle { fill: #c2410c }
+"""
+_SIZE, _LEFT, _TOP = 300, 55, 15
+
+
+def render(evaluation: Evaluation, comparisons: Sequence[Comparison], source: str) -> str:
+    overall = evaluation.overall
+    reliability = [point[:2] for point in calibration([p for c in comparisons for p in c.pairs()])]
+    decided = (
+        [(overall["accepted_share"], overall["accepted_precision"])]
+        if overall["accepted_share"]
+        else []
+    )
+    left_out = ", ".join(f"{n:,} {why.replace('_', ' ')}" for why, n in evaluation.left_out.items())
+    return f"""<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<title>schlagwerk evaluation</title><style>{_STYLE}</style>
+<h1>Evaluation of {escape(source)}</h1>
+<p>Model {escape(evaluation.model)}, on {len(comparisons):,} records. Left out: {left_out}.</p>
+<div class="pair">
+<figure><h2>Calibration</h2>
+{_plot(reliability, reliability, "Score", "Share right", diagonal=True)}
+<figcaption>The first five headings of each record. On the dashed line a score is a true
+probability.</figcaption></figure>
+<figure><h2>Precision against the share accepted</h2>
+{_plot(precision_by_share(comparisons), decided, "Share of records accepted", "Precision")}
+<figcaption>The line accepts the most confident records first. The dot is this run's decision,
+which also asks that the headings be nearly complete.</figcaption></figure>
+</div>
+<h2>Figures</h2>{_table(figure_table(evaluation))}
+<div class="pair">
+<section><h2>Most often wrong</h2>{_mistakes(evaluation.most_often_wrong)}</section>
+<section><h2>Most often missed</h2>{_mistakes(evaluation.most_often_missed)}</section>
+</div></html>
+"""
+
+
+def _mistakes(mistakes: Sequence[Mistake]) -> str:
+    rows = [[m.label or "(not in the vocabulary)", m.id, str(m.count)] for m in mistakes]
+    return _table([["", "id", "records"], *rows])
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    header, *body = ([escape(cell) for cell in row] for row in rows)
+    lines = (f"<tr><th>{name}<td>{'<td>'.join(cells)}" for name, *cells in body)
+    return f"<table><thead><tr><th>{'<th>'.join(header)}<tbody>{''.join(lines)}</table>"
+
+
+def _plot(
+    line: Sequence[Point], dots: Sequence[Point], x_name: str, y_name: str, diagonal: bool = False
+) -> str:
+    def x(value: float) -> str:
+        return f"{_LEFT + value * _SIZE:.1f}"
+
+    def y(value: float) -> str:
+        return f"{_TOP + (1 - value) * _SIZE:.1f}"
+
+    def rule(start: Point, end: Point, kind: str = "grid") -> str:
+        ends = f'x1="{x(start[0])}" y1="{y(start[1])}" x2="{x(end[0])}" y2="{y(end[1])}"'
+        return f'<line class="{kind}" {ends}/>'
+
+    parts = []
+    for tick in (0, 0.2, 0.4, 0.6, 0.8, 1):
+        parts += [
+            rule((tick, 0), (tick, 1)) + rule((0, tick), (1, tick)),
+            f'<text x="{x(tick)}" y="{y(-0.06)}" text-anchor="middle">{tick}</text>',
+            f'<text x="{x(-0.03)}" y="{y(tick - 0.015)}" text-anchor="end">{tick}</text>',
+        ]
+    parts += [
+        rule((0, 0), (1, 1), "ideal") if diagonal else "",
+        f'<polyline points="{" ".join(f"{x(a)},{y(b)}" for a, b in line)}"/>',
+        *(f'<circle cx="{x(a)}" cy="{y(b)}" r="4"/>' for a, b in dots),
+        f'<text x="{x(0.5)}" y="{y(-0.13)}" text-anchor="middle">{x_name}</text>',
+        f'<text transform="translate(14 {y(0.5)}) rotate(-90)" text-anchor="middle">',
+        f"{y_name}</text>",
+    ]
+    name = f"{y_name} by {x_name.lower()}"
+    return f'<svg viewBox="0 0 375 365" role="img" aria-label="{name}">{"".join(parts)}</svg>'

@@ -1,0 +1,101 @@
+"""JSON Lines, and JSON as editors and exports lay it out: an array, or indented objects."""
+
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from indexing.errors import InputError
+from indexing.formats.lines import Line
+from indexing.formats.rows import Columns, Row
+
+MAX_DOCUMENT = 100_000_000
+MAX_DEPTH = 100
+
+# Numbers stay as they were written: an id, a year as a title, the class 86.10.
+_DECODER = json.JSONDecoder(
+    parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
+)
+_GAP = re.compile(r"[\s,\[\]]*")
+_ID = re.compile(r'"id"\s*:\s*"([^"\\]{1,200})"')
+
+
+def read_json_rows(lines: Iterator[Line], columns: Columns, name: str) -> Iterator[Row]:
+    head = list(itertools.islice((line for line in lines if not _is_blank(line)), 2))
+    indented = len(head) == 2 and not head[1].text.lstrip().startswith("{")
+    if (indented and re.fullmatch(r"[\s\[]*\{?\s*", head[0].text)) or _opens_array(head):
+        return _read_document(itertools.chain(head, lines), columns, name)
+    return _read_lines(itertools.chain(head, lines), columns)
+
+
+def _is_blank(line: Line) -> bool:
+    return not line.error and (not line.text.strip() or line.text.startswith(("#", "//")))
+
+
+def _opens_array(head: list[Line]) -> bool:
+    return bool(head) and re.fullmatch(r"\s*\[\s*", head[0].text) is not None
+
+
+def _read_lines(lines: Iterable[Line], columns: Columns) -> Iterator[Row]:
+    for line in lines:
+        if line.error:
+            yield Row(line.number, error=line.error)
+        elif not _is_blank(line):
+            yield from _rows_in(line.text, line.number, columns)
+
+
+def _read_document(lines: Iterable[Line], columns: Columns, name: str) -> Iterator[Row]:
+    """An object may span lines here. One that is broken ends where the next is as indented."""
+    block: list[Line] = []
+    indent, size = None, 0
+    for line in lines:
+        opening = re.match(r"([\s\[]*)\{", line.text)
+        if opening and indent is None:
+            indent = len(opening[1])
+        if block and (line.error or (opening and len(opening[1]) <= (indent or 0))):
+            yield from _rows_in("".join(part.text for part in block), block[0].number, columns)
+            block, size = [], 0
+        if line.error:
+            yield Row(line.number, error=line.error)
+            continue
+        block.append(line)
+        if (size := size + len(line.text)) > MAX_DOCUMENT:
+            raise InputError(
+                f"{name}, line {block[0].number}: one JSON object has over {MAX_DOCUMENT:,} "
+                "characters. Save the file with one record on each line."
+            )
+    if block:
+        yield from _rows_in("".join(part.text for part in block), block[0].number, columns)
+
+
+def _rows_in(text: str, number: int, columns: Columns) -> Iterator[Row]:
+    start = 0
+    while (start := _GAP.match(text, start).end()) < len(text):  # type: ignore[union-attr]
+        try:
+            value, start = _DECODER.raw_decode(text, start)
+        except (json.JSONDecodeError, RecursionError) as error:
+            cause = getattr(error, "msg", "nested too deeply").removesuffix(" at")
+            known = _ID.search(text, start)
+            values = {"id": known[1]} if known else {}
+            yield Row(number, values, f"it is not valid JSON ({cause}). Mend or remove it")
+            return
+        if not isinstance(value, dict):
+            yield Row(number, error="it is not a JSON object. Mend or remove it")
+            return
+        yield _row(value, number, columns)
+
+
+def _row(entry: dict[str, Any], number: int, columns: Columns) -> Row:
+    values = list(entry.values())
+    fields = {name: values[places[0]] for name, places in columns.match(list(entry)).items()}
+    if any(map(_too_deep, fields.values())):
+        return Row(number, error=f"it is nested over {MAX_DEPTH} levels deep. Flatten it")
+    return Row(number, fields)
+
+
+def _too_deep(value: Any, depth: int = 0) -> bool:
+    if not isinstance(value, list | dict):
+        return False
+    members = value.values() if isinstance(value, dict) else value
+    return depth > MAX_DEPTH or any(_too_deep(member, depth + 1) for member in members)

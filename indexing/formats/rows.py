@@ -1,0 +1,86 @@
+"""Named values from JSON Lines, CSV or TSV: what records, headings and classes are read from."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\x98\x9c\xad\u200b\ufeff\ud800-\udfff]")
+
+
+@dataclass
+class Row:
+    line: int
+    values: dict[str, Any] = field(default_factory=dict)
+    error: str | None = None
+
+
+class Columns:
+    """The fields that a reader wants, and the names that people give them."""
+
+    def __init__(self, names: Mapping[str, str], needs_one_of: tuple[str, ...]) -> None:
+        self._fields = {
+            _plain(name): (field, rank)
+            for field, aliases in names.items()
+            for rank, name in enumerate((field, *aliases.split()))
+        }
+        self.needs_one_of = needs_one_of
+
+    def match(self, names: list[str]) -> dict[str, list[int]]:
+        """For each field, the places of the columns that bear its best-fitting name."""
+        known = sorted(
+            (*self._fields[plain], place)
+            for place, plain in enumerate(map(_plain, names))
+            if plain in self._fields
+        )
+        places = {}
+        for name, group in itertools.groupby(known, key=lambda entry: entry[0]):
+            entries = list(group)
+            places[name] = [place for _, rank, place in entries if rank == entries[0][1]]
+        return dict(sorted(places.items(), key=lambda item: item[1]))
+
+    def usable(self, fields: Mapping[str, object]) -> bool:
+        return any(name in fields for name in self.needs_one_of)
+
+
+@lru_cache(maxsize=1024)
+def _plain(name: str) -> str:
+    name = re.sub(r"\s*[(\[].*[)\]]\s*$", "", unicodedata.normalize("NFC", name))
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def clean(text: str) -> str:
+    """Composed, without control and non-sorting marks, and with single blanks."""
+    return " ".join(unicodedata.normalize("NFC", _UNPRINTABLE.sub("", text)).split())
+
+
+def texts_of(value: Any) -> Iterator[str]:
+    """The strings in a value that may be one, a list of them, or one per language."""
+    if isinstance(value, str):
+        if text := clean(value):
+            yield text
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_of(item)
+
+
+def text_of(value: Any) -> str:
+    return " ".join(texts_of(value))
+
+
+def items_of(value: Any, separators: str = ";|") -> list[str]:
+    """The members of a list, which a table holds in one cell, perhaps as Python prints it."""
+    if isinstance(value, dict):
+        value = value.get("id") or value.get("uri") or value.get("notation")
+    if isinstance(value, list):
+        return list(dict.fromkeys(item for member in value for item in items_of(member, "\n")))
+    if not isinstance(value, str):
+        return []
+    if re.fullmatch(r"""\s*\[\s*(["'].*["'])?\s*\]\s*""", value, re.DOTALL):
+        parts = [quoted for _, quoted in re.findall(r"""(["'])(.*?)\1""", value)]
+    else:
+        parts = re.split(rf"[\n{separators}]", value)
+    return list(dict.fromkeys(filter(None, map(clean, parts))))

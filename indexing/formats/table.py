@@ -1,0 +1,145 @@
+"""CSV and TSV, as spreadsheets and people save them."""
+
+import csv
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from indexing.errors import InputError
+from indexing.formats.lines import MAX_LINE, Line
+from indexing.formats.rows import Columns, Row
+
+HEADER_LINES = 50
+MAX_ROW_LINES = 20_000
+_SEPARATORS = "\t;,|"
+
+
+@dataclass
+class _Header:
+    separator: str
+    cells: list[str]
+    places: dict[str, list[int]]
+
+
+class _Lines:
+    """Lines for the csv module, which can be taken back when a quote was never closed."""
+
+    def __init__(self, lines: Iterator[Line]) -> None:
+        self._lines = lines
+        self._returned: list[Line] = []
+        self.taken: list[Line] = []
+        self._size = 0
+
+    def begin_row(self) -> Line | None:
+        self.taken, self._size = [], 0
+        line = self._returned.pop() if self._returned else next(self._lines, None)
+        if line:
+            self.taken.append(line)
+        return line
+
+    def __iter__(self) -> Iterator[str]:
+        yield self.taken[0].text
+        while len(self.taken) < MAX_ROW_LINES and self._size < MAX_LINE:
+            line = self._returned.pop() if self._returned else next(self._lines, None)
+            if line is None:
+                return
+            self.taken.append(line)
+            self._size += len(line.text)
+            if line.error:
+                return
+            yield line.text
+
+    def keep_first_only(self) -> None:
+        self._returned.extend(reversed(self.taken[1:]))
+
+
+def read_table_rows(lines: Iterator[Line], columns: Columns, name: str) -> Iterator[Row]:
+    csv.field_size_limit(2 * MAX_LINE)
+    header, rest = _find_header(lines, columns, name)
+    source = _Lines(rest)
+    while first := source.begin_row():
+        if first.error:
+            yield Row(first.number, error=first.error)
+            continue
+        cells, error = _read_cells(source, header)
+        if _is_content(cells, header):
+            values = {
+                name: "\n".join(cells[place] for place in places if place < len(cells))
+                for name, places in header.places.items()
+            }
+            yield Row(first.number, values, error or _misfit(cells, header, columns))
+
+
+def _find_header(
+    lines: Iterator[Line], columns: Columns, name: str
+) -> tuple[_Header, Iterator[Line]]:
+    head = list(itertools.islice((line for line in lines), HEADER_LINES))
+    candidates = []
+    for index, line in enumerate(head):
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([line.text], delimiter=separator, skipinitialspace=True), [])
+            if columns.usable(places := columns.match(cells)):
+                candidates.append((index, _Header(separator, cells, places)))
+    if not candidates:
+        wanted = " or ".join(f"'{column}'" for column in columns.needs_one_of)
+        raise InputError(
+            f"{name} is neither JSON Lines nor a table with a column {wanted} in its first "
+            f"{HEADER_LINES} lines. Add a header line that names the columns."
+        )
+    # A heading above the table may itself read "Titel"; the real header names more columns.
+    index, header = max(candidates, key=lambda found: (len(found[1].places), -found[0]))
+    if len(header.cells) == 1:
+        header.separator = "\x1f"  # one column: a comma is part of the text
+    return header, itertools.chain(head[index + 1 :], lines)
+
+
+def _read_cells(source: _Lines, header: _Header) -> tuple[list[str], str | None]:
+    reader = csv.reader(source, delimiter=header.separator, strict=True, skipinitialspace=True)
+    try:
+        cells = next(reader, [])
+        if len(source.taken) == 1 or not _swallowed_rows(cells, source.taken, header):
+            return cells, None
+    except csv.Error:
+        pass
+    source.keep_first_only()
+    line = source.taken[0].text.rstrip("\n")
+    literal = line.split(header.separator)
+    balanced = line.count('"') % 2 == 0
+    # Many programs write quotation marks as they are, above all in TSV.
+    if len(literal) == len(header.cells) and (balanced or header.separator == "\t"):
+        return [_unquoted(cell) for cell in literal], None
+    lenient = next(csv.reader([line], delimiter=header.separator, skipinitialspace=True))
+    if balanced and len(lenient) == len(header.cells):
+        return lenient, None
+    return literal, 'a quotation mark is not closed. Close it, or write "" for a literal one'
+
+
+def _swallowed_rows(cells: list[str], taken: list[Line], header: _Header) -> bool:
+    """Whether a stray quotation mark, not a cell with line breaks, joined these lines."""
+    width = len(header.cells)
+    if any(cell.strip() for cell in cells[width:]):
+        return True
+    return header.separator == "\t" and all(
+        line.text.count("\t") == width - 1 for line in taken if line.text.strip()
+    )
+
+
+def _unquoted(cell: str) -> str:
+    cell = cell.strip()
+    return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+
+
+def _is_content(cells: list[str], header: _Header) -> bool:
+    filled = [cell for cell in cells if cell.strip()]
+    is_comment = len(filled) == 1 < len(header.cells) and cells[0].startswith("# ")
+    repeats_header = len(header.cells) > 1 and cells == header.cells
+    return bool(filled) and not is_comment and not repeats_header
+
+
+def _misfit(cells: list[str], header: _Header, columns: Columns) -> str | None:
+    width = len(header.cells)
+    counts = f"the header has {width} columns, and this line {len(cells)}"
+    if any(cell.strip() for cell in cells[width:]):
+        return f"{counts}. Put text that contains {header.separator!r} in quotation marks"
+    present = {name: places for name, places in header.places.items() if places[0] < len(cells)}
+    return None if columns.usable(present) else f"{counts}. Complete or remove it"

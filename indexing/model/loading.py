@@ -1,0 +1,56 @@
+"""Puts vocabularies, schemes and concordances into the model."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from indexing.errors import ModelError
+from indexing.model.adapting import adapt, is_fitted
+from indexing.model.model import NO_VOCABULARY, Model
+from indexing.model.store import ModelStore, Parts
+from indexing.records import Scheme
+from indexing.vocabulary.headings import Heading, write_vocabulary
+from indexing.vocabulary.reading import read_headings
+from indexing.vocabulary.schemes import Entry, Mapping, write_captions, write_concordance
+
+
+def load_vocabulary(store: ModelStore, headings: Sequence[Heading]) -> str:
+    vocabulary = store.add("vocabulary", partial(write_vocabulary, headings))
+    return store.publish(lambda parts: fitted(store, parts | {"vocabulary": vocabulary}))
+
+
+def load_classes(store: ModelStore, scheme: Scheme, entries: Sequence[Entry]) -> str:
+    part = store.add("classes", partial(write_captions, entries))
+    return store.publish(lambda parts: parts | {f"classes.{scheme}": part})
+
+
+def load_concordances(store: ModelStore, mappings: dict[tuple[str, Scheme], list[Mapping]]) -> str:
+    added = {
+        f"concordance.{source}.{target}": store.add(
+            "concordance", partial(write_concordance, source, own)
+        )
+        for (source, target), own in mappings.items()
+    }
+    return store.publish(lambda parts: parts | added)
+
+
+def fitted(store: ModelStore, parts: Parts) -> Parts:
+    """The parts, with the training adapted if it was done for another vocabulary."""
+    parts = {kind: part for kind, part in parts.items() if kind != "adapted"}
+    shelves = {kind: store.shelf(part) for kind, part in parts.items()}
+    if "training" not in parts or is_fitted(shelves["training"], parts["vocabulary"]):
+        return parts
+    return parts | {"adapted": store.add("training", partial(adapt, shelves))}
+
+
+def open_model(store: ModelStore, vocabulary: Path | None = None) -> Model:
+    """The current model, or for one run the same with another vocabulary."""
+    if vocabulary:
+        part = store.add("vocabulary", partial(write_vocabulary, read_headings([vocabulary])))
+        parts = store.current_parts()
+        if parts.get("vocabulary") != part:
+            parts = fitted(store, parts | {"vocabulary": part})
+        return store.open(store.register(parts))
+    if (version := store.current()) is None:
+        raise ModelError(NO_VOCABULARY)
+    return store.open(version)

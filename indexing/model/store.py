@@ -1,0 +1,127 @@
+"""The folder of models.
+
+A part (a vocabulary, a training, a scheme) is an immutable folder named for its content. A model
+is a list of parts, and its version is that list's digest. So models share what they have in
+common, and a job that is pinned to one is not disturbed by the next.
+"""
+
+import fcntl
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from indexing.arrays import Shelf
+from indexing.errors import ModelError
+from indexing.files import replacing
+from indexing.model.model import Model
+
+MODEL_FORMAT = 1
+Parts = dict[str, str]
+
+
+class ModelStore:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def current(self) -> str | None:
+        pointer = self.folder / "current"
+        return pointer.read_text("utf-8").strip() if pointer.exists() else None
+
+    def current_parts(self) -> Parts:
+        return self.parts(version) if (version := self.current()) else {}
+
+    def parts(self, version: str) -> Parts:
+        with self._reading(version):
+            manifest = json.loads((self.folder / f"{version}.json").read_bytes())
+            if manifest["format"] != MODEL_FORMAT:
+                raise ModelError(
+                    f"The model {version} has format {manifest['format']}, and this release "
+                    f"reads {MODEL_FORMAT}. Upgrade schlagwerk."
+                )
+            return dict(manifest["parts"])
+
+    def open(self, version: str) -> Model:
+        parts = self.parts(version)
+        with self._reading(version):
+            return Model(version, {kind: self.shelf(part) for kind, part in parts.items()})
+
+    def shelf(self, part: str) -> Shelf:
+        return Shelf(self.folder / part)
+
+    @contextmanager
+    def _reading(self, version: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, KeyError, EOFError) as error:
+            raise ModelError(
+                f"The model {version} in {self.folder} is missing or damaged ({error}). Copy "
+                "that folder again, or remove it and repeat `schlagwerk vocab load` and `train`."
+            ) from error
+
+    @contextmanager
+    def draft(self) -> Iterator[Shelf]:
+        """A folder to build in, which is removed unless it has become a part."""
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self._remove_abandoned_drafts()
+            folder = Path(tempfile.mkdtemp(prefix=".draft-", dir=self.folder))
+            with (folder / "lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                try:
+                    yield Shelf(folder / "part")
+                finally:
+                    shutil.rmtree(folder, ignore_errors=True)
+        except OSError as error:
+            raise ModelError(
+                f"Nothing can be saved in {self.folder}: {error.strerror or error}. Make room, "
+                "or set SCHLAGWERK_HOME to another folder."
+            ) from error
+
+    def _remove_abandoned_drafts(self) -> None:
+        for path in self.folder.glob(".draft-*/lock"):
+            try:
+                with path.open() as lock:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    shutil.rmtree(path.parent)
+            except OSError:  # its owner is still at work
+                continue
+
+    def add(self, kind: str, write: Callable[[Shelf], object]) -> str:
+        with self.draft() as shelf:
+            write(shelf)
+            part = f"{kind}-{_digest(shelf.folder)}"
+            if (target := self.folder / part).exists() and part != f"{kind}-{_digest(target)}":
+                shutil.rmtree(target)  # damaged
+            if not target.exists():
+                shelf.folder.rename(target)
+        return part
+
+    def register(self, parts: Parts) -> str:
+        """Make these parts a model, without making it the current one."""
+        manifest = json.dumps({"format": MODEL_FORMAT, "parts": parts}, indent=1, sort_keys=True)
+        version = hashlib.sha256(manifest.encode()).hexdigest()[:12]
+        with replacing(self.folder / f"{version}.json") as stream:
+            stream.write(manifest.encode())
+        return version
+
+    def publish(self, change: Callable[[Parts], Parts]) -> str:
+        """Make a changed list of parts the current model. Changes take turns, so none is lost."""
+        with (self.folder / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            version = self.register(change(self.current_parts()))
+            with replacing(self.folder / "current") as stream:
+                stream.write(f"{version}\n".encode())
+        return version
+
+
+def _digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+        with path.open("rb") as stream:
+            digest.update(path.relative_to(folder).as_posix().encode())
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()[:12]

@@ -1,0 +1,118 @@
+"""The retry's search: parts of compounds, names that contain a term, broader and related terms."""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from functools import lru_cache
+
+import numpy as np
+
+from indexing.searches.base import Hits, Query, Search, SearchStrategy
+from indexing.searches.lexical import LexicalSearch
+from indexing.text import BASE, base, fold, key, stem
+from indexing.vocabulary.headings import Vocabulary
+
+_SHORTEST_PART = {"precise": 5, "balanced": 4, "broad": 4}
+_SEEDS = 5
+# The GND has headings for suffixes, but a word is not about its ending.
+_SUFFIXES = set(map(base, "isch lich heit keit schaft ismus tion ation ierung haft ling".split()))
+
+
+class Way(IntEnum):
+    HEAD = 0
+    MODIFIER = 1
+    CONTAINING = 2
+    BROADER = 3
+    RELATED = 4
+
+
+_Found = tuple[int, float, Way, int, int]  # heading, score, way, place in the text, other heading
+
+
+class WideningSearch(Search):
+    signals = ("score", "way", "place", "via")
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary, self._names = vocabulary, vocabulary.names
+        self._parts = lru_cache(maxsize=20_000)(self._split)
+
+    def is_due(self, strategy: SearchStrategy) -> bool:
+        return strategy.iteration > 1
+
+    def find(self, queries: Sequence[Query]) -> list[Hits]:
+        return [self._find(query) for query in queries]
+
+    def _find(self, query: Query) -> Hits:
+        words = query.text.words
+        found = [hit for place in query.uncovered for hit in self._for_term(query, place, words)]
+        covers = [place for _, _, _, place, _ in found]
+        if query.strategy.enable_hierarchy:
+            found += self._relatives([*_best_matches(query), *found])
+        if earlier := query.earlier.get("widening"):
+            found += zip(earlier.headings.tolist(), *earlier.signals.T.tolist(), strict=True)
+            covers += earlier.notes["covers"].tolist()
+        strongest: dict[int, _Found] = {}
+        for hit in sorted(found, key=lambda hit: -hit[1]):
+            strongest.setdefault(hit[0], hit)
+        headings, *signals = np.array(list(strongest.values())).reshape(-1, 5).T
+        return Hits.of(headings, signals, covers=np.array(covers, np.int32))
+
+    def _for_term(self, query: Query, place: int, words: list[str]) -> list[_Found]:
+        strategy = query.strategy
+        weight = 0.6 if place < query.text.title_length else 0.35
+        parts = self._parts(fold(words[place]), _SHORTEST_PART[strategy.depth])
+        found = [(heading, weight * share, way, place, -1) for heading, share, way in parts]
+        if strategy.depth == "broad":
+            names, _ = self._names.containing(query.text.stems[[place]], strategy.max_results)
+            headings = self._names.heading[names].tolist()
+            found += [(heading, weight * 0.2, Way.CONTAINING, place, -1) for heading in headings]
+        return found[: strategy.max_results]
+
+    def _split(self, word: str, shortest: int) -> list[tuple[int, float, Way]]:
+        """The headings that a compound begins or ends with, and how much of it each makes up."""
+        cuts = range(3, len(word) - 2)
+        parts = [(word[cut:], Way.HEAD) for cut in cuts] + [(word[:c], Way.MODIFIER) for c in cuts]
+        parts = [
+            (part, way)
+            for part, way in parts
+            if len(root := base(part)) >= shortest and root not in _SUFFIXES
+        ]
+        # "Forschungs-" has a linking s that the stemmer leaves.
+        parts += [(part[:-1], way) for part, way in parts if part.endswith("s")]
+        stems = np.array([key(stem(part)) for part, _ in parts], np.uint64)
+        shares: dict[int, tuple[float, Way]] = {}
+        for name, place in zip(*self._names.called(stems, limit=3), strict=True):
+            part, way = parts[place]
+            if self._names.keys[name, BASE] == key(base(part)) and not self._names.is_acronym[name]:
+                heading = int(self._names.heading[name])
+                shares[heading] = max(shares.get(heading, (0, way)), (len(part) / len(word), way))
+        ranked = sorted(shares.items(), key=lambda item: -item[1][0])
+        return [(heading, share, way) for heading, (share, way) in ranked]
+
+    def _relatives(self, seeds: list[_Found]) -> Iterator[_Found]:
+        links = {Way.BROADER: self._vocabulary.broader, Way.RELATED: self._vocabulary.related}
+        for heading, score, _, place, _ in seeds:
+            for way, relatives in links.items():
+                for relative in relatives[heading][:_SEEDS].tolist():
+                    yield (
+                        relative,
+                        score * (0.4 if way == Way.BROADER else 0.3),
+                        way,
+                        place,
+                        heading,
+                    )
+
+    def explain(self, signals: list[float], words: list[str]) -> str:
+        _, way, place, via = map(int, signals)
+        if way in (Way.HEAD, Way.MODIFIER):
+            return f"part of the compound “{words[place]}”"
+        if way == Way.CONTAINING:
+            return f"its name contains “{words[place]}”"
+        relation = "broader than" if way == Way.BROADER else "related to"
+        return f"{relation} “{self._vocabulary.labels[via]}”"
+
+
+def _best_matches(query: Query) -> Iterator[_Found]:
+    matches = query.earlier["lexical"]
+    place = LexicalSearch.signals.index("place")
+    for heading, signals in zip(matches.headings[:_SEEDS], matches.signals, strict=False):
+        yield int(heading), float(signals[0]), Way.HEAD, int(signals[place]), -1

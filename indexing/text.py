@@ -1,0 +1,165 @@
+"""Words and their keys. Records and headings go through the same analysis, in any language."""
+
+import hashlib
+import re
+import struct
+import threading
+import unicodedata
+from functools import lru_cache
+
+import numpy as np
+import Stemmer
+from pydantic import BaseModel
+
+from indexing.arrays import Array, Packed
+from indexing.stopwords import FILLERS, GERMAN, STOPWORDS
+
+MAX_TITLE = 2_000
+MAX_ABSTRACT = 20_000
+
+# A word's first and last letters link compounds to their parts, and English to German.
+STEM, BASE, FORM, BEGINNING, ENDING, FLAGS = range(6)
+_ROW = struct.Struct("<6Q")
+STOP, BREAK, CAPITAL, ACRONYM, NUMBER, FILLER, IS_GERMAN = (1 << bit for bit in range(7))
+
+# A word, with the signs that make C++ and C# what they are, or a mark that ends a phrase.
+_TOKEN = re.compile(r"[^\W_]{1,60}(?:\+\+|#)?|[.,;:!?()\[\]|•]| [-–—]+ ")
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
+# Endings that Snowball leaves apart: Virus/Viren, Medium/Medien, Thema/Themen, Auto/Autos.
+_FOREIGN = re.compile(
+    r"(?<=\w\w[^aeiou])(us|as?)$|(?<=\w\w[^a])um$|(?<=\w{3}[opw])s$|(?<=\w{3}e)en$"
+)
+_INFLECTION = re.compile(r"(?<=\w{3})(innen|ern|e[mnrs]?|(?<=e[lr])n|s)+$")
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+_local = threading.local()  # a stemmer must not be shared between threads
+
+
+def fold(word: str) -> str:
+    """Lower case, without accents, and with "ae" for "ä"."""
+    folded = word.casefold().translate(_UMLAUTS)
+    if folded.isascii():
+        return folded
+    letters = unicodedata.normalize("NFKD", folded)
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def _singular(folded: str) -> str:
+    if len(folded) > 4 and folded.endswith("y"):
+        return folded[:-1] + "ie"
+    return _FOREIGN.sub("", folded)
+
+
+def stem(folded: str) -> str:
+    """What is left without inflection and derivation: the same for Roman and Romanik."""
+    if not hasattr(_local, "stemmer"):
+        _local.stemmer = Stemmer.Stemmer("german", 0)
+    return str(_local.stemmer.stemWord(_singular(folded)))
+
+
+def base(folded: str) -> str:
+    """What is left without inflection alone: the same for Haus and Häusern."""
+    return _INFLECTION.sub("", re.sub("(?<=[aou])e", "", _singular(folded)), count=1)
+
+
+def key(string: str) -> int:
+    """A number that stands for a string, the same in every process and release."""
+    return int.from_bytes(hashlib.blake2b(string.encode(), digest_size=8).digest(), "little")
+
+
+def chain(first: Array, second: Array) -> Array:
+    """The keys of phrases, from the keys of their beginnings and of their last words."""
+    return np.asarray((first ^ (first >> np.uint64(29))) * _MIX + second)
+
+
+def phrase_keys(keys: Array, longest: int) -> list[Array]:
+    """The keys of the phrases of one word, of two, and so on, by the place of their first word."""
+    phrases = [keys]
+    for length in range(1, min(longest, len(keys))):
+        phrases.append(chain(phrases[-1][:-1], keys[length:]))
+    return phrases
+
+
+def tokens(string: str) -> list[str]:
+    return _TOKEN.findall(unicodedata.normalize("NFC", string))
+
+
+@lru_cache(maxsize=150_000)
+def _analyse(token: str) -> bytes:
+    """A token's keys and flags, packed so that a whole text is one join."""
+    if not token[0].isalnum():
+        return _ROW.pack(0, 0, 0, 0, 0, BREAK)
+    lower, folded = token.lower(), fold(token)
+    acronym = len(token) > 1 and token.isupper()
+    flags = (
+        STOP * (lower in STOPWORDS and not (acronym and lower in ("it", "us", "who")))
+        | CAPITAL * token[0].isupper()
+        | ACRONYM * acronym
+        | NUMBER * token.isdigit()
+        | FILLER * (lower in FILLERS)
+        | IS_GERMAN * (lower in GERMAN)
+    )
+    root = stem(folded)
+    spelling = root.replace("ph", "f").replace("c", "k").replace("z", "k")
+    ends = (key(f"{spelling[:5]}*"), key(f"*{spelling[-5:]}")) if len(spelling) > 4 else (0, 0)
+    return _ROW.pack(key(root), key(base(folded)), key(folded), *ends, flags)
+
+
+def analyse(words: list[str]) -> Array:
+    """A row for each token, with the columns STEM to FLAGS."""
+    return np.frombuffer(b"".join(map(_analyse, words)), "<u8").reshape(-1, 6)
+
+
+class Text(BaseModel):
+    """A title and an abstract, token by token. It is made once and serves every search."""
+
+    joined: str
+    table: Packed
+    title_length: int
+
+    @classmethod
+    def of(cls, title: str, abstract: str = "") -> "Text":
+        words = tokens(title[:MAX_TITLE])
+        title_length = len(words)
+        if rest := tokens(abstract[:MAX_ABSTRACT]):
+            words += [".", *rest]
+        return cls(joined="\t".join(words), table=analyse(words), title_length=title_length)
+
+    @property
+    def words(self) -> list[str]:
+        return self.joined.split("\t") if self.joined else []
+
+    @property
+    def stems(self) -> Array:
+        return self.table[:, STEM]
+
+    @property
+    def flags(self) -> Array:
+        return self.table[:, FLAGS]
+
+    def title(self) -> "Text":
+        size = self.title_length
+        joined = "\t".join(self.joined.split("\t", size)[:size])
+        return Text(joined=joined, table=self.table[:size], title_length=size)
+
+    def prose(self) -> str:
+        """The text as a language model reads it."""
+        return re.sub(r" (?=[.,;:!?)\]])|(?<=[(\[]) ", "", " ".join(self.joined.split()))
+
+    def content(self) -> Array:
+        """The places of the words that carry meaning."""
+        return np.flatnonzero(self.flags & (STOP | BREAK) == 0)
+
+    @property
+    def has_words(self) -> bool:
+        return bool((self.flags & BREAK == 0).any())
+
+    @property
+    def has_abstract(self) -> bool:
+        """Whether there is enough running text to count as more than a title."""
+        return len(self.flags) - self.title_length > 12
+
+    @property
+    def german_share(self) -> float:
+        """The share of German among the stop words, or a half where there are none."""
+        stop = self.flags[self.flags & STOP > 0]
+        return float((np.count_nonzero(stop & IS_GERMAN) + 0.5) / (len(stop) + 1))

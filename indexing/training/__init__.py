@@ -1,0 +1,1 @@
+"""Learning from records that librarians have indexed."""

@@ -1,0 +1,141 @@
+"""The training records as matrices with a row for each."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from indexing.arrays import Array, Matrix, Ragged
+from indexing.records import SCHEMES, Record, Scheme
+from indexing.searches.catalogue import NEIGHBOURS, nearest
+from indexing.searches.lexical import match_names
+from indexing.searches.terms import AFFIX, TermIndex, Vector, count_terms
+from indexing.text import Text
+from indexing.training.work import Work
+from indexing.vocabulary.headings import Ids, Vocabulary
+from indexing.vocabulary.notations import normalise, with_main_class
+
+GRAPH_TERMS = 30
+NAMES_PER_PHRASE = 10
+MOST_VARIANTS = 8
+SMALL = 2000
+
+
+@dataclass(frozen=True)
+class Corpus:
+    records: list[Record]
+    terms: TermIndex
+    texts: Matrix
+    titles: Matrix
+    names: Matrix
+    """A row for each heading, unlike the rest."""
+    headings: Matrix
+    classes: dict[Scheme, tuple[Ids, Matrix]]
+    named_in_title: Matrix
+    """The headings whose name stands in the title."""
+    named_in_abstract: Matrix
+    similar: Matrix
+    """The squared cosine with each of a record's nearest others."""
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def only(self, rows: Array) -> "Corpus":
+        matrices = ("texts", "titles", "headings", "named_in_title", "named_in_abstract")
+        return replace(
+            self,
+            records=[self.records[row] for row in rows],
+            classes={scheme: (ids, given[rows]) for scheme, (ids, given) in self.classes.items()},
+            similar=self.similar[rows][:, rows],
+            **{name: getattr(self, name)[rows] for name in matrices},
+        )
+
+
+def marks(rows: Sequence[Iterable[int]], width: int) -> Matrix:
+    ragged = Ragged.of([sorted(set(row)) for row in rows], np.int32)
+    parts = np.ones(len(ragged.values), np.float32), ragged.values, ragged.starts.astype(np.int32)
+    return Matrix(parts, shape=(len(rows), width))
+
+
+def name_texts(vocabulary: Vocabulary) -> Iterable[Text]:
+    """Each heading as a text, with its label for a title."""
+    for heading in range(len(vocabulary)):
+        label, *variants = vocabulary.names.of(heading)
+        yield Text.of(label, " . ".join(variants[-MOST_VARIANTS:]))
+
+
+def without_affixes(matrix: Matrix, terms: TermIndex) -> Matrix:
+    """Whole words alone find the better neighbours, and faster."""
+    whole = matrix[:, np.flatnonzero(terms.kinds != AFFIX)]
+    lengths = np.sqrt(whole.multiply(whole).sum(axis=1))
+    whole.data /= lengths.repeat(np.diff(whole.indptr))
+    return whole
+
+
+def build_corpus(records: list[Record], vocabulary: Vocabulary, work: Work) -> Corpus:
+    def texts(rows: range) -> list[Text]:
+        return [Text.of(records[row].title, records[row].abstract) for row in rows]
+
+    counted = work.chunks("Counting words", lambda rows: count_terms(texts(rows)), len(records))
+    names = list(name_texts(vocabulary))
+    terms = TermIndex.fit(counted, 2 if len(records) > SMALL else 1, names)
+
+    def describe(rows: range) -> tuple[Matrix, ...]:
+        own = texts(rows)
+        named = [_named(text, vocabulary) for text in own]
+        return (
+            terms.matrix(own),
+            terms.matrix(text.title() for text in own),
+            *(marks(part, len(vocabulary)) for part in zip(*named, strict=True)),
+        )
+
+    parts = zip(*work.chunks("Reading words", describe, len(records)), strict=True)
+    whole, titles, in_title, in_abstract = (sparse.vstack(part, format="csr") for part in parts)
+    return Corpus(
+        records=records,
+        terms=terms,
+        texts=whole,
+        titles=titles,
+        names=terms.matrix(names),
+        headings=marks([vocabulary.ids.rows(r.subjects) for r in records], len(vocabulary)),
+        classes={s: given for s in SCHEMES if len((given := _classes(records, s))[0])},
+        named_in_title=in_title,
+        named_in_abstract=in_abstract,
+        similar=_similar(without_affixes(whole, terms), work),
+    )
+
+
+def _named(text: Text, vocabulary: Vocabulary) -> tuple[set[int], set[int]]:
+    match = match_names(text, vocabulary.names, NAMES_PER_PHRASE)
+    headings = vocabulary.names.heading[match["name"]]
+    in_title = set(headings[match["in_title"]].tolist())
+    return in_title, set(headings.tolist()) - in_title
+
+
+def _classes(records: Sequence[Record], scheme: Scheme) -> tuple[Ids, Matrix]:
+    given = [
+        [
+            label
+            for written in record.classes.get(scheme, [])
+            for notation in normalise(scheme, written)
+            for label in with_main_class(scheme, notation)
+        ]
+        for record in records
+    ]
+    ids = Ids.of({label for labels in given for label in labels})
+    return ids, marks([ids.rows(labels) if labels else () for labels in given], len(ids))
+
+
+def _similar(texts: Matrix, work: Work) -> Matrix:
+    postings, size = Matrix(texts.T), texts.shape[0]
+
+    def neighbours(rows: range) -> Matrix:
+        found = []
+        for row in rows:
+            own = slice(*texts.indptr[row : row + 2])
+            vector = Vector(texts.indices[own], texts.data[own]).strongest(GRAPH_TERMS)
+            found.append(Vector(*nearest(vector, postings, NEIGHBOURS + 1)))
+        return Vector.stack(found, size).power(2)
+
+    return sparse.vstack(list(work.chunks("Finding neighbours", neighbours, size)), format="csr")

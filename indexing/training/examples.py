@@ -1,0 +1,73 @@
+"""The records that training can use, and an account of those that it cannot."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from indexing.errors import ModelError
+from indexing.records import Record
+from indexing.text import MAX_ABSTRACT, MAX_TITLE, key
+from indexing.vocabulary.headings import Vocabulary
+
+
+@dataclass
+class Examples:
+    records: list[Record] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+    without_text: int = 0
+    without_headings: int = 0
+    repeated: int = 0
+    unknown: Counter[str] = field(default_factory=Counter)
+    """Headings that the vocabulary lacks."""
+
+
+def fingerprint(record: Record) -> int:
+    """Tells a training record again, also among records of another catalogue with the same ids."""
+    return key(f"{record.id}\n{record.title}")
+
+
+def text_fingerprint(record: Record) -> int:
+    """Tells a training record again under another id."""
+    return key(f"{record.title}\n{record.abstract}")
+
+
+def collect(records: Iterable[Record], vocabulary: Vocabulary) -> Examples:
+    examples, seen = Examples(), set()
+    for record in records:
+        if record.error:
+            examples.unreadable.append(record.error)
+            continue
+        rows = vocabulary.ids.rows(record.subjects)
+        known = [subject for subject, row in zip(record.subjects, rows, strict=True) if row >= 0]
+        examples.unknown.update(s for s in record.subjects if s not in known)
+        identity = key(f"{text_fingerprint(record)} {sorted(known)}")
+        if not any(map(str.isalnum, record.title + record.abstract[:MAX_ABSTRACT])):
+            examples.without_text += 1
+        elif not known:
+            examples.without_headings += 1
+        elif identity in seen:  # a twin among the records kept aside would fake their precision
+            examples.repeated += 1
+        else:
+            seen.add(identity)
+            examples.records.append(record.model_copy(update={"subjects": known}))
+    _require_variety(examples)
+    return examples
+
+
+def _require_variety(examples: Examples) -> None:
+    if not examples.records and examples.unknown:
+        some = ", ".join(f"'{name[:MAX_TITLE]}'" for name, _ in examples.unknown.most_common(3))
+        raise ModelError(
+            f"None of the records' headings is in the loaded vocabulary, such as {some}. Give "
+            "headings by their ids, and load the vocabulary that they come from."
+        )
+    if not examples.records:
+        raise ModelError(
+            "No record has both text and headings. Give each a 'title', and the ids of its "
+            "headings in 'subjects'."
+        )
+    if len({frozenset(record.subjects) for record in examples.records}) == 1:
+        raise ModelError(
+            f"The training data is one-sided: all usable records ({len(examples.records):,}) have "
+            "the same headings, so nothing can be told apart. Add records on other subjects."
+        )

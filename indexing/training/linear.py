@@ -1,0 +1,81 @@
+"""One linear support vector machine for each heading.
+
+Each sees its own records, the records that are most easily taken for them, and a few at random.
+That costs a hundredth of training against all records.
+"""
+
+import warnings
+
+import numpy as np
+from scipy import sparse
+
+from indexing.arrays import Array, Matrix, Ragged, Shelf, best
+from indexing.searches.terms import Vector
+from indexing.training.corpus import Corpus
+from indexing.training.work import Work
+
+SMALLEST_WEIGHT = 0.08
+NEVER = -100.0
+
+
+def write_classifiers(corpus: Corpus, shelf: Shelf, work: Work) -> None:
+    from sklearn import config_context
+
+    given = Matrix(corpus.headings.T)
+    similar = corpus.similar + corpus.similar.T
+    named = Ragged.of_matrix(Matrix(corpus.named_in_title.T))
+    slots = np.zeros(corpus.texts.shape[1], np.int32)
+
+    def fit(headings: range) -> tuple[Matrix, list[float]]:
+        own = given[headings.start : headings.stop]
+        confusable, vectors, biases = own @ similar, [], []
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            for row, heading in enumerate(headings):
+                positives = Ragged.of_matrix(own)[row]
+                negatives = _negatives(positives, confusable, row, named[heading], heading)
+                vector, bias = _fit(corpus.texts, positives, negatives, slots)
+                vectors.append(vector)
+                biases.append(bias)
+        return Vector.stack(vectors, len(slots)), biases
+
+    weights, biases = zip(*work.chunks("Learning headings", fit, given.shape[0], 400), strict=True)
+    shelf.put_matrix("to_headings", sparse.vstack(weights, format="csr").T)
+    shelf["of_headings.bias"] = np.concatenate(biases).astype(np.float32)
+
+
+def _negatives(positives: Array, confusable: Matrix, row: int, named: Array, seed: int) -> Array:
+    if not (count := len(positives)):
+        return positives
+    random = np.random.default_rng(seed)
+    own = slice(*confusable.indptr[row : row + 2])
+    hardest = confusable.indices[own][best(confusable.data[own], 60 + 15 * count)]
+    homonyms = random.permutation(named)[: 20 + 2 * count]
+    others = random.integers(confusable.shape[1], size=30 + 3 * count)
+    return np.setdiff1d(np.concatenate([hardest, homonyms, others]), positives)
+
+
+def _fit(texts: Matrix, positives: Array, negatives: Array, slots: Array) -> tuple[Vector, float]:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.svm import LinearSVC
+
+    nothing = Vector(np.zeros(0, np.int32), np.zeros(0, np.float32)), NEVER
+    if not len(negatives):
+        return nothing
+    sample = texts[np.concatenate([positives, negatives])]
+    if not sample.nnz:
+        return nothing
+    # Number the sample's own terms, or each fit would clear a weight for every term there is.
+    places = np.arange(sample.nnz, dtype=np.int32)
+    slots[sample.indices] = places
+    terms = sample.indices[slots[sample.indices] == places]
+    slots[terms] = places[: len(terms)]
+    parts = sample.data.astype(float), slots[sample.indices], sample.indptr.astype(np.int32)
+    machine = LinearSVC(dual=True, tol=0.1, max_iter=20, random_state=0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        machine.fit(
+            Matrix(parts, shape=(sample.shape[0], len(terms))),
+            np.arange(sample.shape[0]) < len(positives),
+        )
+    weights = machine.coef_[0]
+    kept = np.abs(weights) >= SMALLEST_WEIGHT
+    return Vector(terms[kept], weights[kept].astype(np.float32)), float(machine.intercept_[0])

@@ -1,0 +1,56 @@
+"""Writes what the trained searches and the classifiers look things up in."""
+
+import numpy as np
+from scipy import sparse
+
+from indexing.arrays import Matrix, Shelf
+from indexing.searches.terms import AFFIX
+from indexing.training.corpus import Corpus, without_affixes
+from indexing.training.examples import fingerprint, text_fingerprint
+from indexing.vocabulary.headings import Vocabulary
+from indexing.vocabulary.notations import top_level
+
+
+def write_tables(corpus: Corpus, vocabulary: Vocabulary, shelf: Shelf) -> None:
+    shelf["heading_ids"] = vocabulary.ids.array
+    prints = [made(record) for record in corpus.records for made in (fingerprint, text_fingerprint)]
+    shelf["fingerprints"] = np.unique(np.array(prints, np.uint64))
+    corpus.terms.save(shelf / "terms")
+    _write_catalogue(corpus, shelf / "catalogue")
+    _write_usage(corpus, shelf / "usage")
+    for scheme, (notations, given) in corpus.classes.items():
+        own = shelf / f"classes.{scheme}"
+        parents = notations.rows([top_level(scheme, notations[n]) for n in range(len(notations))])
+        own["notations"], own["parents"] = notations.array, parents
+        own["depth"] = (parents != np.arange(len(parents))).astype(np.uint8)
+        own["frequency"] = given.sum(axis=0)
+        own.put_matrix("of_records", given)
+        classed = corpus.headings.T @ (np.diff(given.indptr) > 0).astype(np.float32)
+        shares = sparse.diags_array(1 / (classed + 1)) @ (corpus.headings.T @ given)
+        own.put_matrix("from_headings", _pruned(Matrix(shares), 0.01))
+
+
+def _write_catalogue(corpus: Corpus, shelf: Shelf) -> None:
+    corpus.terms.only(corpus.terms.kinds != AFFIX).save(shelf / "terms")
+    shelf.put_matrix("postings", without_affixes(corpus.texts, corpus.terms).T)
+    shelf.put_matrix("title_postings", without_affixes(corpus.titles, corpus.terms).T)
+    shelf.put_matrix("to_headings", corpus.headings)
+    shelf.put_strings("ids", (record.id for record in corpus.records))
+
+
+def _write_usage(corpus: Corpus, shelf: Shelf) -> None:
+    given = corpus.headings
+    shelf["of_headings.frequency"] = given.sum(axis=0)
+    named = (corpus.named_in_title, corpus.named_in_abstract)
+    counts = [matrix.sum(axis=0) for own in named for matrix in (own, own.multiply(given))]
+    shelf["of_headings.matches"] = np.array(counts, np.float32).T
+    together = Matrix(given.T @ given)
+    shelf.put_matrix(
+        "between_headings", _pruned(together - sparse.diags_array(together.diagonal()), 1)
+    )
+
+
+def _pruned(matrix: Matrix, least: float) -> Matrix:
+    matrix.data[matrix.data < least] = 0
+    matrix.eliminate_zeros()
+    return matrix

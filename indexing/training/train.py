@@ -1,0 +1,123 @@
+"""A training from the records to the new model."""
+
+import json
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+
+import numpy as np
+
+from indexing.arrays import Array, Shelf
+from indexing.model.loading import fitted
+from indexing.model.model import Model
+from indexing.model.store import ModelStore, Parts
+from indexing.records import Record
+from indexing.searches.semantic import SemanticSearch
+from indexing.training.corpus import Corpus, build_corpus
+from indexing.training.cut_offs import find_unseen_from, fit_judge
+from indexing.training.embedding import write_embedding
+from indexing.training.forests import OneSided, fit_classes, fit_rankers
+from indexing.training.linear import write_classifiers
+from indexing.training.rehearsal import Trial, folds, rehearse
+from indexing.training.semantic import Meanings
+from indexing.training.sources import write_tables
+from indexing.training.work import Work
+from indexing.vocabulary.headings import Vocabulary
+
+FEWEST_TO_CALIBRATE = 300
+
+
+def train(store: ModelStore, parts: Parts, records: list[Record], work: Work) -> str:
+    """Train with the vocabulary of `parts`, and with their encoder if there is one."""
+    shelves: dict[str, Shelf] = {
+        kind: store.shelf(parts[kind]) for kind in ("vocabulary", "encoder") if kind in parts
+    }
+    with ExitStack() as drafts:
+
+        def write(shelf: Shelf) -> None:
+            rehearsals = [drafts.enter_context(store.draft()) for _ in _asides(len(records))]
+            corpus, trials = prepare(records, shelves, shelf, rehearsals, work)
+            write_rankers(corpus, trials, shelf, parts["vocabulary"], work)
+
+        learned = {"training": store.add("training", write)}
+    if "encoder" in parts:
+        learned["encoder"] = parts["encoder"]
+    store.open(store.register(fitted(store, parts | learned)))  # a broken model never goes live
+    return store.publish(
+        lambda now: fitted(store, {kind: now[kind] for kind in now.keys() - {"encoder"}} | learned)
+    )
+
+
+def _asides(size: int) -> list[Array]:
+    return folds(size) if size >= FEWEST_TO_CALIBRATE else []
+
+
+def prepare(
+    records: list[Record],
+    parts: dict[str, Shelf],
+    shelf: Shelf,
+    rehearsals: Sequence[Shelf],
+    work: Work,
+) -> tuple[Corpus, list[Trial]]:
+    """Train the searches on all records, and again without each fold, which they then search."""
+    vocabulary = Vocabulary(parts["vocabulary"])
+    corpus = build_corpus(records, vocabulary, work)
+    meanings = Meanings(records, vocabulary, parts["encoder"], work) if "encoder" in parts else None
+    asides, everything = _asides(len(records)), np.arange(len(records))
+    plans = [(shelf, everything)]
+    plans += [
+        (own, np.setdiff1d(everything, a)) for own, a in zip(rehearsals, asides, strict=False)
+    ]
+
+    def embed(number: int) -> None:
+        own, rows = plans[number]
+        shown = replace(work, cores=1) if number == 0 else Work()
+        write_embedding(corpus.only(rows), own, shown)
+
+    list(replace(work, track=Work().track).map("", embed, range(len(plans))))
+    for own, rows in plans:
+        part = corpus.only(rows)
+        write_tables(part, vocabulary, own)
+        write_classifiers(part, own / "learned", work)
+        if meanings:
+            meanings.write(rows, part.headings, own / "semantic")
+    trials = []
+    for own, aside in zip(rehearsals, asides, strict=False):
+        model = Model("rehearsal", parts | {"training": own})
+        if meanings and isinstance(semantic := model.searches["semantic"], SemanticSearch):
+            semantic.encoder = meanings
+        trials += rehearse(corpus, aside, model, work)
+    return corpus, trials
+
+
+def write_rankers(
+    corpus: Corpus, trials: Sequence[Trial], shelf: Shelf, vocabulary: str, work: Work
+) -> None:
+    about: dict[str, object] = {"vocabulary": vocabulary, "records": len(corpus)}
+    uncalibrated = "The model has too little training data for calibrated probabilities: {}.".format
+    if not trials:
+        cause = f"{len(corpus):,} records, where it needs {FEWEST_TO_CALIBRATE}"
+        about["why_uncalibrated"] = uncalibrated(cause)
+    else:
+        try:
+            about |= {
+                "why_uncalibrated": "",
+                "unseen_from": _calibrate(corpus, trials, shelf, work),
+            }
+        except OneSided:
+            cause = "its records are one-sided, with too few right or too few wrong candidates"
+            about["why_uncalibrated"] = uncalibrated(cause)
+    shelf.put_text("about.json", json.dumps(about, indent=1))
+
+
+def _calibrate(corpus: Corpus, trials: Sequence[Trial], shelf: Shelf, work: Work) -> float:
+    ranked = fit_rankers(trials, work)
+    shelf.put_text("first.forest", ranked.first.text)
+    shelf.put_text("second.forest", ranked.second.text)
+    unseen_from = find_unseen_from(trials, ranked.rankings[-1])
+    shelf.put_text("judge.json", fit_judge(trials, ranked.rankings, unseen_from).model_dump_json())
+    for scheme in corpus.classes:
+        with suppress(OneSided):  # the scheme then keeps the neighbours' vote, uncalibrated
+            forest = fit_classes(scheme, trials, ranked.rankings[-1], work)
+            (shelf / f"classes.{scheme}").put_text("classes.forest", forest.text)
+    return unseen_from

@@ -1,0 +1,1 @@
+"""Headings, class schemes and the concordances between them."""

@@ -1,0 +1,47 @@
+"""A library's own rule on which headings are never proposed."""
+
+import numpy as np
+
+from indexing.arrays import Array
+from indexing.errors import SettingsError
+from indexing.formats.reading import heading_id
+from indexing.formats.rows import clean
+from indexing.settings import AgenticConfig
+from indexing.vocabulary.headings import Vocabulary
+
+ENTITY_TYPES = ("topic", "place", "person", "body", "event", "work")
+
+
+def blocked_rows(vocabulary: Vocabulary, config: AgenticConfig) -> Array:
+    """True for each blocked heading. A misspelt entry is an error, since it would block nothing."""
+    blocked = np.zeros(len(vocabulary), bool)
+    for entity_type in config.blocked_entity_types:
+        of_type = vocabulary.entity_types == entity_type.lower().encode()
+        if entity_type.lower() not in ENTITY_TYPES and not of_type.any():
+            raise SettingsError(
+                f"blocked_entity_types: '{entity_type}' is not an entity type. "
+                f"Use one of {', '.join(ENTITY_TYPES)}."
+            )
+        blocked |= of_type
+    entries = [clean(entry) for entry in config.blocked_headings]
+    rows = vocabulary.ids.rows([heading_id(entry) for entry in entries])
+    blocked[rows[rows >= 0]] = True
+    # An id may be missing from this edition; a label must be known.
+    labels = {_plain(entry): entry for entry, row in zip(entries, rows, strict=True) if row < 0}
+    if labels:
+        found = set()
+        for row in range(len(vocabulary)):
+            if (label := _plain(vocabulary.labels[row])) in labels:
+                blocked[row] = True
+                found.add(label)
+        for label, entry in labels.items():
+            if label not in found and heading_id(entry).strip("0123456789-X"):
+                raise SettingsError(
+                    f"blocked_headings: the vocabulary has no heading '{entry}'. "
+                    "Give its id or its exact label."
+                )
+    return blocked
+
+
+def _plain(label: str) -> str:
+    return label.casefold().replace("<", "(").replace(">", ")")

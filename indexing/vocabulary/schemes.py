@@ -1,0 +1,102 @@
+"""A class scheme's captions, and the concordances that lead from one scheme to another."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from indexing.arrays import Array, Ragged, Shelf
+from indexing.records import Scheme
+from indexing.searches.terms import TermIndex, count_terms
+from indexing.text import Text
+from indexing.vocabulary.headings import Ids
+from indexing.vocabulary.notations import ancestors, rvk_bounds
+
+
+class Entry(NamedTuple):
+    notation: str
+    caption: str
+    broader: str
+
+
+class Mapping(NamedTuple):
+    source: str
+    target: str
+    weight: float
+
+
+class Captions:
+    def __init__(self, shelf: Shelf) -> None:
+        self.notations = Ids(shelf["notations"])
+        self._captions = shelf.strings("captions")
+        self._broader = shelf["broader"]
+        self._terms = TermIndex.load(shelf / "terms")
+        self._postings = shelf.matrix("postings")
+        self._row = lru_cache(maxsize=50_000)(lambda name: int(self.notations.rows([name])[0]))
+
+    def caption(self, notation: str) -> str | None:
+        return self._captions[row] if (row := self._row(notation)) >= 0 else None
+
+    def broader(self, notation: str) -> str | None:
+        row = self._row(notation)
+        return self.notations[self._broader[row]] if row >= 0 <= self._broader[row] else None
+
+    def similarity(self, text: Text) -> Array:
+        """How like the text each caption is."""
+        return self._terms.vector(text).times(self._postings)
+
+
+def write_captions(entries: Sequence[Entry], shelf: Shelf) -> None:
+    ordered = sorted(entries, key=lambda entry: entry.notation.encode())
+    notations = Ids.of(entry.notation for entry in ordered)
+    shelf["notations"] = notations.array
+    shelf["broader"] = notations.rows([entry.broader for entry in ordered])
+    shelf.put_strings("captions", (entry.caption for entry in ordered))
+    texts = [Text.of(entry.caption) for entry in ordered]
+    terms = TermIndex.fit([count_terms(texts)], fewest=1)
+    terms.save(shelf / "terms")
+    shelf.put_matrix("postings", terms.matrix(texts).T)
+
+
+class Concordance:
+    def __init__(self, source: str, shelf: Shelf) -> None:
+        self._scheme = source
+        self._sources = Ids(shelf["sources"])
+        self._targets = shelf.strings("targets")
+        self._weights = shelf.ragged("weights")
+        self._ranges = shelf["ranges"], shelf["range_rows"]
+        self.targets = lru_cache(maxsize=50_000)(self._look_up)
+
+    def _look_up(self, source: str) -> list[tuple[str, float]]:
+        """What a heading or class maps to, or else the nearest broader class does."""
+        rows = self._sources.rows([source, *self._broader(source)])
+        if self._scheme == "rvk":
+            (first, last), range_rows = self._ranges
+            name = source.encode()
+            rows = np.r_[rows[:1], range_rows[(first <= name) & (name <= last)][::-1], rows[1:]]
+        for row in rows[rows >= 0][:1]:
+            places = range(*self._weights.starts[row : row + 2])
+            return [(self._targets[p], float(self._weights.values[p])) for p in places]
+        return []
+
+    def _broader(self, source: str) -> list[str]:
+        schemes: tuple[Scheme, ...] = ("dk", "rvk", "ddc", "bk")
+        return [
+            n for scheme in schemes if scheme == self._scheme for n in ancestors(scheme, source)
+        ]
+
+
+def write_concordance(source: str, mappings: Sequence[Mapping], shelf: Shelf) -> None:
+    targets: dict[str, dict[str, float]] = {}
+    for mapping in sorted(mappings, key=lambda mapping: mapping.source.encode()):
+        targets.setdefault(mapping.source, {})[mapping.target] = mapping.weight
+    shelf["sources"] = Ids.of(targets).array
+    shelf.put_strings("targets", (target for own in targets.values() for target in own))
+    # A class that maps to many says little about each.
+    weights = [[weight / len(own) for weight in own.values()] for own in targets.values()]
+    shelf.put_ragged("weights", Ragged.of(weights, np.float32))
+    ranges = [(row, name) for row, name in enumerate(targets) if source == "rvk" and " - " in name]
+    bounds = np.array([rvk_bounds(name) for _, name in ranges], dtype=bytes)
+    shelf["ranges"] = bounds.reshape(-1, 2).T
+    shelf["range_rows"] = np.array([row for row, _ in ranges], int)

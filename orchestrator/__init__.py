@@ -1,0 +1,1 @@
+"""The MetaAgent's canvas, jobs and their ledger."""

@@ -1,0 +1,98 @@
+"""The MetaAgent on Celery: plan, a chord of searches, a chain of agents, and the decision."""
+
+from functools import cache
+from typing import Any
+
+from celery import chain
+
+from indexing.agents.case import Case
+from indexing.errors import ServiceError
+from orchestrator.database import Database
+from orchestrator.dispatch import dispatch
+from orchestrator.jobs import give_up
+from orchestrator.ledger import Batch, Job, Ledger
+from tasks.agents import TASKS
+from tasks.base import Assignment, agent_task, call
+from tasks.search import search_chord
+from workers.app import app
+from workers.board import Outcome, Ticket
+from workers.resources import site
+
+_RESULTS = ("meta", "search", "search.", "keyword", "classification", "validation", "best")
+
+
+@cache
+def _ledger() -> Ledger:
+    return Ledger(Database(site().ledger))
+
+
+def _look_up(assignment: Assignment) -> tuple[Job, Batch]:
+    ticket = assignment.ticket
+    if (job := _ledger().job(ticket.job)) is None:
+        raise ServiceError(
+            f"Its ledger, {site().ledger}, does not have this job. Start the workers of the "
+            "meta queue with the same SCHLAGWERK_HOME as the command."
+        )
+    return job, Batch(job.id, ticket.batch, ticket.batch + assignment.order.size, ticket.delivery)
+
+
+@agent_task("meta.plan")
+def plan(assignment: Assignment) -> None:
+    _, batch = _look_up(assignment)
+
+    def work(cases: list[Case]) -> Outcome:
+        for case, planned in zip(
+            cases, assignment.meta.plan(_ledger().records(batch)), strict=True
+        ):
+            case.results = planned.results
+        return _next_round(assignment, [case for case in cases if case.plan.searches])
+
+    _go_on(assignment, assignment.step((), work), next_round=1)
+
+
+@agent_task("meta.decide")
+def decide(assignment: Assignment) -> None:
+    def work(cases: list[Case]) -> Outcome:
+        return _next_round(assignment, assignment.meta.route(cases), "cross-validation failed")
+
+    _go_on(assignment, assignment.step(_RESULTS, work), assignment.ticket.round + 1)
+
+
+def _next_round(assignment: Assignment, cases: list[Case], why: str = "") -> Outcome:
+    searches = assignment.meta.search.searches(cases)
+    return Outcome(records=[case.position for case in cases], searches=searches, why=why)
+
+
+def _go_on(assignment: Assignment, outcome: Outcome, next_round: int) -> None:
+    if not outcome.records:
+        _finish(assignment)
+        return
+    changes = {"round": next_round, "records": outcome.records, "why": outcome.why}
+    ticket = assignment.ticket.model_copy(update=changes)
+    agents = [call(TASKS[name], ticket) for name in assignment.meta.agents if name in TASKS]
+    chain(search_chord(ticket, outcome.searches), *agents, call("meta.decide", ticket)).delay()
+
+
+def _finish(assignment: Assignment) -> None:
+    job, batch = _look_up(assignment)
+    cases = assignment.board.load(range(assignment.order.size), assignment.names(_RESULTS))
+    _ledger().finish(batch, assignment.meta.conclude(_ledger().records(batch), cases))
+    assignment.board.close()
+    dispatch(_ledger(), job, assignment.order.window)
+
+
+@app.task(name="meta.report_failure")  # type: ignore[untyped-decorator]
+def report_failure(request: Any, error: BaseException, _: Any, ticket: dict[str, Any]) -> None:
+    """Celery runs this in the worker where the task broke, which may not have the ledger."""
+    cause = f"{request.task or 'an agent'} raised {type(error).__name__}: {error}"[:500]
+    call("meta.recover", Ticket.model_validate(ticket | {"why": cause})).set(
+        link_error=None
+    ).delay()
+
+
+@agent_task("meta.recover")
+def recover(assignment: Assignment) -> None:
+    job, batch = _look_up(assignment)
+    give_up(_ledger(), job, batch, assignment.ticket.why)
+    assignment.board.close()
+    dispatch(_ledger(), job, assignment.order.window)

@@ -1,0 +1,1 @@
+"""Subject indexing for library catalogues."""

@@ -1,0 +1,60 @@
+"""The options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+PATH = click.Path(path_type=Path, allow_dash=True)
+
+limit = click.option(
+    "--limit", type=click.IntRange(min=1), metavar="N", help="Take only the first N records."
+)
+workers = click.option(
+    "--workers",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Private worker processes (default: one for each core). With 0, this process works.",
+)
+source_format = click.option(
+    "--from",
+    "source_format",
+    type=click.Choice(["jsonl", "csv", "tsv"], case_sensitive=False),
+    help="The input's format, where its content does not tell.",
+)
+
+
+def indexing(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options that change a result. But for --vocabulary, each bears its setting's name."""
+    options = (
+        click.option("--vocabulary", type=PATH, help="Use this vocabulary, not the loaded one."),
+        click.option(
+            "--profile",
+            type=click.Choice(["catalogue", "spec"]),
+            help="Decide by calibrated probabilities (the default), or by coverage and overlap.",
+        ),
+        click.option(
+            "--linear",
+            "enable_agentic_mode",
+            flag_value=False,
+            default=None,
+            help="Run each agent once, with no retries.",
+        ),
+        click.option(
+            "--no-classes",
+            "enable_classification",
+            flag_value=False,
+            default=None,
+            help="Give headings only.",
+        ),
+        click.option(
+            "--precision",
+            "target_precision",
+            type=click.FloatRange(0, 1, min_open=True, max_open=True),
+            help="The share of right headings wanted in accepted records (default: 0.8).",
+        ),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command

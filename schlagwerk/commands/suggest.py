@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from schlagwerk.commands import options
+
+
+@click.command()
+@click.argument("text", nargs=-1, required=True, metavar="TEXT|FILE|-")
+@click.option("--json", "as_json", is_flag=True, help="Print the result as one line of JSON.")
+@options.indexing
+def suggest(text: tuple[str, ...], as_json: bool, vocabulary: Path | None, **flags: Any) -> None:
+    """Index one text at once, and show each agent's steps."""
+    from indexing.agents.meta import MetaAgent
+    from indexing.formats.reading import read_text
+    from indexing.model.loading import open_model
+    from indexing.model.store import ModelStore
+    from schlagwerk.display import show_result, show_step
+    from schlagwerk.settings import load_settings
+
+    settings = load_settings(**flags)
+    record = read_text(" ".join(text))
+    model = open_model(ModelStore(settings.models), vocabulary)
+    [result] = MetaAgent(model, settings.config, observer=show_step).run([record])
+    if as_json:
+        click.echo(result.model_dump_json())
+    else:
+        show_result(result)

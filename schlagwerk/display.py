@@ -1,0 +1,65 @@
+"""The agents' steps and a result, for a person at the terminal."""
+
+from typing import Any
+
+import click
+
+from indexing.agents.case import AgentResult, Plan, Verdict
+from indexing.results import Class, Result
+from schlagwerk.progress import printable, say
+
+_SHOWN = {
+    "coverage": "coverage {:.0%}",
+    "avg_results_per_keyword": "{:.1f} headings a term",
+    "count": "{:.0f} proposed",
+    "relevance": "relevance {:.0%}",
+    "consistency": "consistency {:.0%}",
+    "diversity": "diversity {:.0%}",
+    "overall": "overall quality {:.0%}",
+}
+
+
+def show_step(agent: str, result: AgentResult[Any]) -> None:
+    name = f"{agent.capitalize()}Agent"
+    if isinstance(plan := result.data, Plan):
+        strategy, words = plan.strategy, plan.text.words
+        say(f"{name}: text type {plan.text_type}, complexity {plan.complexity:.2f}")
+        say(
+            f"    Strategy: {strategy.name} ({strategy.min_keywords}–{strategy.max_keywords} "
+            f"headings; model {strategy.preferred_model}, temperature {strategy.temperature})"
+        )
+        say(f"    Main terms: {', '.join(words[place] for place in plan.terms) or 'none'}")
+        say(f"    Searches: {', '.join(plan.searches) or 'none'}")
+        notes = result.reflection_notes
+    else:
+        metrics = result.quality_metrics
+        figures = ", ".join(_SHOWN[key].format(metrics[key]) for key in metrics if key in _SHOWN)
+        step = f"iteration {result.iteration_count}"
+        notes = result.reflection_notes
+        if isinstance(result.data, Verdict):
+            step = f"round {metrics['round']:.0f}"
+            notes = [result.data.reasoning] if result.success else notes[-1:]
+        say(f"{name}, {step}: {figures} {'✓' if result.success else '✗'}")
+    for note in notes:
+        say(f"    {note}")
+
+
+def show_result(result: Result) -> None:
+    lines = [""]
+    for subject in result.subjects:
+        mark = "*" if subject.selected else " "
+        lines.append(f"{mark} {subject.score:.2f}  {subject.id:<11} {subject.label}")
+        if subject.selected:
+            lines += [f"{'':20}{item.source}: {item.detail}" for item in subject.evidence]
+    for scheme, classes in result.classes.items():
+        shown = [entry for entry in classes if entry.selected] or classes[:1]
+        broader = result.broader_classes.get(scheme)
+        surer = f"; more surely {_class(broader)}" if broader else ""
+        lines.append(f"{scheme.upper()}: {', '.join(map(_class, shown))}{surer}")
+    lines.append(f"Decision: {result.decision}. {result.reason}")
+    click.echo(printable("\n".join(lines)))
+
+
+def _class(entry: Class) -> str:
+    score = f"{entry.score:.2f}" if entry.calibrated else f"{entry.score:.2f}, uncalibrated"
+    return " ".join(filter(None, [entry.notation, entry.caption, f"({score})"]))

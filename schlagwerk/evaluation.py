@@ -1,0 +1,91 @@
+"""Runs an evaluation as a job, and shows its figures."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+
+from indexing.errors import InputError
+from indexing.evaluation.evaluation import Evaluation, evaluate, figure_table, testable
+from indexing.evaluation.figures import Comparison
+from indexing.evaluation.report import render
+from indexing.files import check_output, replacing
+from indexing.records import Record
+from indexing.results import Result
+from orchestrator.jobs import Source
+from schlagwerk.progress import count, printable, say
+from schlagwerk.running import Run
+from schlagwerk.settings import Settings
+
+_CAUSES = {
+    "trained_on": "that the model was trained on",
+    "without_headings": "without headings",
+    "unreadable": "that cannot be read",
+}
+
+
+@dataclass(frozen=True)
+class _Sample(Source):
+    """The part of a file that can judge the model."""
+
+    kept: Sequence[Record] = ()
+
+    def records(self) -> Iterable[Record]:
+        return self.kept
+
+
+def run_evaluation(
+    settings: Settings, source: Source, vocabulary: Path | None, report: Path | None, as_json: bool
+) -> None:
+    [file] = source.paths
+    if report:
+        check_output(report, [file])
+    run = Run(settings, vocabulary)
+    model, left_out = run.meta.model, Counter[str]()
+    records = list(testable(source.records(), model, left_out))
+    causes = [f"{count(number, 'record')} {_CAUSES[why]}" for why, number in left_out.items()]
+    if not records:
+        raise InputError(
+            f"{file} has nothing to measure with, only {' and '.join(causes)}. Give records that "
+            "were not in the training, with the librarians' headings as ids in 'subjects'."
+        )
+    for cause in causes:
+        say(f"Left out {cause}.")
+    if all((model.vocabulary.ids.rows(record.subjects) < 0).all() for record in records):
+        raise InputError(
+            f"{file}: none of the headings is in the loaded vocabulary, such as "
+            f"'{records[0].subjects[0]}'. Give headings by their ids, and load their vocabulary."
+        )
+    job = run.complete(_Sample(source.paths, source.limit, source.format, records))
+    results = map(Result.model_validate_json, run.ledger.results(job))
+    comparisons = list(map(Comparison.of, records, results))
+    evaluation = evaluate(comparisons, model, left_out)
+    if not report:
+        report = settings.home / "reports" / f"eval-{job.id}.html"
+        report.parent.mkdir(exist_ok=True)
+    with replacing(report) as stream:
+        stream.write(render(evaluation, comparisons, file.name).encode())
+    details = evaluation.model_dump(exclude={"overall"})
+    click.echo(
+        json.dumps(evaluation.overall | details, ensure_ascii=False)
+        if as_json
+        else _text(evaluation)
+    )
+    say(f"The report is in {report}.")
+
+
+def _text(evaluation: Evaluation) -> str:
+    lines = [
+        f"{name:<20}" + "".join(f"{cell:>15}" for cell in cells)
+        for name, *cells in figure_table(evaluation)
+    ]
+    for title, mistakes in (
+        ("Most often wrong", evaluation.most_often_wrong),
+        ("Most often missed", evaluation.most_often_missed),
+    ):
+        listed = ", ".join(f"{m.label or m.id} ({m.count})" for m in mistakes)
+        lines += ["", f"{title}: {listed or 'none'}"]
+    return printable("\n".join(lines))

@@ -1,0 +1,48 @@
+"""Progress and summaries, on standard error."""
+
+import sys
+from typing import Any, NoReturn
+
+import click
+from tqdm import tqdm
+
+LOG_INTERVAL = 10
+
+
+def say(message: str) -> None:
+    tqdm.write(printable(message), file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Text from a record must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+class _Lines:
+    """Gives a log file one line for each update, where a terminal would redraw it."""
+
+    _shown = ""
+
+    def write(self, text: str) -> None:
+        # The part before the bracket has the count; the clock alone is no news.
+        if (state := text.partition("[")[0].strip()) and state != self._shown:
+            self._shown = state
+            if not state.split("|")[-1].strip().startswith("0/"):
+                click.echo(text.strip(), err=True)
+
+    def flush(self) -> None:
+        pass
+
+
+def bar(label: str, total: int | None, unit: str = "records", done: int = 0) -> "tqdm[NoReturn]":
+    options: dict[str, Any] = {"dynamic_ncols": True, "leave": False}
+    if not sys.stderr.isatty():
+        options = {"file": _Lines(), "mininterval": LOG_INTERVAL, "miniters": 1, "ascii": True}
+    progress: tqdm[NoReturn] = tqdm(
+        desc=label, total=total, initial=done, unit=f" {unit}", smoothing=0.05, **options
+    )
+    return progress

@@ -1,0 +1,82 @@
+"""Runs a training, and tells the user what went into it and what came of it."""
+
+import time
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from indexing.errors import ModelError
+from indexing.model.model import NO_VOCABULARY, Model
+from indexing.model.store import ModelStore
+from indexing.records import Record
+from indexing.semantic import has_extra, require_extra
+from indexing.training.examples import Examples, collect
+from indexing.training.train import train
+from indexing.training.work import Work
+from indexing.vocabulary.headings import Vocabulary
+from schlagwerk.progress import bar, count, say
+from schlagwerk.settings import Settings
+
+SHOWN = 5
+
+
+def run_training(
+    settings: Settings, records: Iterable[Record], source: str, semantic: bool | None
+) -> None:
+    started = time.monotonic()
+    store = ModelStore(settings.models)
+    if not (vocabulary := store.current_parts().get("vocabulary")):
+        raise ModelError(NO_VOCABULARY)
+    parts = {"vocabulary": vocabulary}
+    headings: Vocabulary = store.open(store.register(parts)).vocabulary
+    try:
+        examples = collect(records, headings)
+    except ModelError as error:
+        raise ModelError(f"{source}: {error}") from error
+    _report(examples)
+    if semantic or (semantic is None and has_extra()):
+        require_extra("The semantic search was asked for")
+        from indexing.semantic.conversion import write_encoder
+
+        say(f"Preparing {settings.semantic_model} for the semantic search.")
+        parts["encoder"] = store.add("encoder", partial(write_encoder, settings.semantic_model))
+    version = train(store, parts, examples.records, Work(max(settings.workers, 1), _track))
+    seconds = time.monotonic() - started
+    say(f"Trained on {count(len(examples.records), 'record')} in {seconds:.0f} s.")
+    say(f"The model is now {version}, in {store.folder}.")
+    _report_acceptance(store.open(version), settings)
+
+
+def _track(items: Iterable[Any], step: str, total: int) -> Iterator[Any]:
+    with bar(step, total, unit="steps") as progress:
+        for item in items:
+            yield item
+            progress.update()
+
+
+def _report(examples: Examples) -> None:
+    for error in examples.unreadable[:SHOWN]:
+        say(f"Left out: {error}")
+    for number, cause in (
+        (len(examples.unreadable), "that cannot be read"),
+        (examples.without_text, "without text"),
+        (examples.without_headings, "without a heading of the vocabulary"),
+        (examples.repeated, "with the same text and headings as an earlier one"),
+    ):
+        if number:
+            say(f"Left out {count(number, 'record')} {cause}.")
+    if unknown := examples.unknown:
+        some = ", ".join(name for name, _ in unknown.most_common(SHOWN))
+        say(
+            f"Ignored {count(len(unknown), 'heading')} that the vocabulary lacks, such as {some}. "
+            "To learn them, load a vocabulary that has them."
+        )
+
+
+def _report_acceptance(model: Model, settings: Settings) -> None:
+    if not model.judge:
+        say(f"{model.why_uncalibrated} Every record will go to review.")
+        return
+    for kind in model.judge.limits:
+        if model.judge.cut_off(kind, settings.config) is None:
+            say(model.judge.why_no_cut_off(kind, settings.config))

@@ -1,0 +1,1 @@
+"""One thin Celery task for each agent."""

@@ -1,0 +1,43 @@
+"""The SearchAgent: a chord of searches, whose body checks what they found together."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from celery import Signature, chord
+
+from indexing.agents.case import Case
+from indexing.model.model import SEARCH_NAMES
+from tasks.base import Assignment, agent_task, call, retry_outcome
+from workers.app import app
+from workers.board import Outcome, Ticket
+
+
+def search_chord(ticket: Ticket, searches: Sequence[str]) -> Signature:
+    members = [call(f"search.{name}", ticket) for name in searches]
+    return chord(members, call("search.merge", ticket), app=app)
+
+
+def run_search(name: str, assignment: Assignment) -> None:
+    agent = assignment.meta.search
+
+    def work(cases: list[Case]) -> Outcome:
+        agent.run_search(name, cases)
+        return Outcome()
+
+    assignment.step(agent.reads, work)
+
+
+for search_name in SEARCH_NAMES:
+    agent_task(f"search.{search_name}")(partial(run_search, search_name))
+
+
+@agent_task("search.merge")
+def merge(assignment: Assignment) -> None:
+    agent = assignment.meta.search
+
+    def work(cases: list[Case]) -> Outcome:
+        failing = agent.review(cases, agent.measure(cases), retry=True)
+        return retry_outcome(agent.name, failing, agent.searches(failing))
+
+    if (outcome := assignment.step(agent.reads, work)).records:
+        assignment.task.replace(search_chord(assignment.retry_ticket(outcome), outcome.searches))

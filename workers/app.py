@@ -1,0 +1,60 @@
+"""The Celery app and its queues."""
+
+import os
+from typing import Any
+
+from celery import Celery
+
+from workers.broker import Broker
+
+QUEUES = ("meta", "search", "keyword", "classification", "validation")
+
+# Each must stay below the next, or a healthy task is delivered again.
+SOFT_TIME_LIMIT = 240
+TIME_LIMIT = 270
+VISIBILITY_TIMEOUT = 300
+
+
+def _route(name: str, *args: Any, **options: Any) -> dict[str, str]:
+    """A task's name begins with its queue: search.lexical runs on `search`."""
+    queue = name.partition(".")[0]
+    return {"queue": queue if queue in QUEUES else "meta"}
+
+
+app = Celery("schlagwerk")
+app.conf.update(
+    accept_content=["json"],
+    task_routes=(_route,),
+    task_default_queue="meta",
+    task_acks_late=True,
+    task_reject_on_worker_lost=True,
+    task_retry_on_worker_lost=True,
+    task_soft_time_limit=SOFT_TIME_LIMIT,
+    task_time_limit=TIME_LIMIT,
+    worker_prefetch_multiplier=1,
+    worker_proc_alive_timeout=60,
+    result_expires=600,
+    result_chord_expires=6 * 3600,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    broker_transport_options={
+        "visibility_timeout": VISIBILITY_TIMEOUT,
+        "unacked_restore_throttle": 1,
+    },
+)
+
+
+def connect(broker: Broker) -> None:
+    """Point this process's app at the broker. Call it once, before the first task is sent."""
+    # Celery would prefer another application's variables to these settings.
+    for name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
+        os.environ.pop(f"CELERY_{name}", None)
+    app.conf.broker_url = broker.celery_url
+    address = broker.celery_url.removeprefix("redis+")  # the class takes the place of that prefix
+    app.conf.result_backend = f"workers.backend:QuietBackend+{address}"
+
+
+def unserved_queues() -> list[str]:
+    replies = app.control.inspect(timeout=2).active_queues() or {}
+    served = {queue["name"] for queues in replies.values() for queue in queues}
+    return [queue for queue in QUEUES if queue not in served]

@@ -1,0 +1,100 @@
+"""A private Redis server and the processes around it, which end when their owner ends."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from indexing.errors import ServiceError
+from workers import lifeline
+from workers.broker import Broker
+
+START_TIMEOUT = 20
+MAX_MEMORY = "2gb"
+_MAX_SOCKET_FOLDER = 60  # a socket's whole path may have about 100 bytes
+
+
+def find_server() -> str | None:
+    return shutil.which("redis-server") or shutil.which("valkey-server")
+
+
+class Cluster:
+    """Unless a broker is named, Redis listens on a socket that only this user can reach."""
+
+    def __init__(self, server: str | None, named: Broker | None = None) -> None:
+        self._server = server
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        base = tempfile.gettempdir()
+        base = base if len(base) < _MAX_SOCKET_FOLDER else "/tmp"
+        self.folder = Path(tempfile.mkdtemp(prefix="schlagwerk-", dir=base))
+        self.broker = named or Broker(f"unix://{self.folder}/redis.sock")
+
+    def __enter__(self) -> Self:
+        try:
+            if self._server:
+                self._start_redis(self._server)
+            self.broker.check()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for process in reversed(self._processes.values()):
+            process.communicate()  # closes the lifeline
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _start_redis(self, server: str) -> None:
+        options = {
+            "port": "0",
+            "unixsocket": str(self.folder / "redis.sock"),
+            "save": "",
+            "maxmemory": MAX_MEMORY,
+            "maxmemory-policy": "noeviction",
+        }
+        arguments = [part for name, value in options.items() for part in (f"--{name}", value)]
+        self._start("Redis", [server, *arguments], {}, removes=str(self.folder))
+        deadline = time.monotonic() + START_TIMEOUT
+        while not ((self.folder / "redis.sock").exists() and self.broker.answers()):
+            self.check()
+            if time.monotonic() > deadline:
+                raise ServiceError(f"{server} does not answer. Try --workers 0.")
+            time.sleep(0.02)
+
+    def start_module(self, name: str, arguments: Sequence[str], env: Mapping[str, str]) -> None:
+        """Run `python -m` against this broker, away from the user's working directory."""
+        command = [sys.executable, "-P", "-m", *arguments]
+        self._start(name, command, {**env, "SCHLAGWERK_BROKER_URL": self.broker.url})
+
+    def _start(
+        self, name: str, command: list[str], env: Mapping[str, str], removes: str = ""
+    ) -> None:
+        with self._log(name).open("ab") as log:
+            self._processes[name] = subprocess.Popen(
+                [sys.executable, "-I", "-S", lifeline.__file__, removes, *command],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                cwd=self.folder,
+                env=os.environ | dict(env),
+                start_new_session=True,  # Ctrl-C reaches the owner alone, which ends the rest
+            )
+
+    def _log(self, name: str) -> Path:
+        return self.folder / f"{name.lower()}.log"
+
+    def check(self) -> None:
+        for name, process in self._processes.items():
+            if process.poll() is not None:
+                log = self._log(name)
+                said = log.read_text(errors="replace").strip() if log.exists() else ""
+                last = f" Its last words: {said.splitlines()[-1]}" if said else ""
+                raise ServiceError(
+                    f"The private {name} process has ended.{last} Nothing is lost: run the "
+                    "command again, or try --workers 0."
+                )

@@ -1,0 +1,35 @@
+"""Runs a command only for as long as the process that asked for it lives.
+
+That process holds the other end of standard input. However it ends, even by SIGKILL, the pipe
+closes, and the command is ended with all its children.
+
+Usage: lifeline.py FOLDER COMMAND...  The folder, unless empty, is removed afterwards.
+"""
+
+import contextlib
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+
+
+def main(folder: str, *command: str) -> int:
+    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    try:
+        while child.poll() is None and not select.select([sys.stdin], [], [], 0.2)[0]:
+            pass
+    finally:
+        # A private server holds nothing that the ledger lacks, so it needs no time to save.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
+        if folder:
+            shutil.rmtree(folder, ignore_errors=True)
+    return child.returncode
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

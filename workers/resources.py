@@ -1,0 +1,41 @@
+"""What a process needs to work on a batch. Models are opened on first use, and kept."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from indexing.agents.meta import MetaAgent
+from indexing.model.model import Model
+from indexing.model.store import ModelStore
+from indexing.settings import AgenticConfig
+from workers.app import app, connect
+from workers.broker import Broker
+
+
+@dataclass(frozen=True)
+class Site:
+    """The services and folders that this process works with."""
+
+    broker: Broker
+    models: Path
+    ledger: Path
+
+
+def settle(site: Site) -> None:
+    connect(site.broker)
+    app.site = site
+
+
+def site() -> Site:
+    current: Site = app.site
+    return current
+
+
+@lru_cache(maxsize=2)
+def _model(version: str) -> Model:
+    return ModelStore(site().models).open(version)
+
+
+@lru_cache(maxsize=4)
+def meta_agent(version: str, config: AgenticConfig) -> MetaAgent:
+    return MetaAgent(_model(version), config)
