@@ -30,6 +30,8 @@ ENGLISH = frozenset(
     """.split()
 )
 STOPWORDS = GERMAN | ENGLISH
+# In capitals these are no stop words.
+ACRONYMS = frozenset(("als", "it", "man", "mit", "us", "who"))
 
 # Words about the publication, not its subject. They may be part of a heading, but no main term.
 FILLERS = frozenset(

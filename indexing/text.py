@@ -12,7 +12,7 @@ import Stemmer
 from pydantic import BaseModel
 
 from indexing.arrays import Array, Packed
-from indexing.stopwords import FILLERS, GERMAN, STOPWORDS
+from indexing.stopwords import ACRONYMS, FILLERS, GERMAN, STOPWORDS
 
 MAX_TITLE = 2_000
 MAX_ABSTRACT = 20_000
@@ -91,7 +91,7 @@ def _analyse(token: str) -> bytes:
     lower, folded = token.lower(), fold(token)
     acronym = len(token) > 1 and token.isupper()
     flags = (
-        STOP * (lower in STOPWORDS and not (acronym and lower in ("it", "us", "who")))
+        STOP * (lower in STOPWORDS and not (acronym and lower in ACRONYMS))
         | CAPITAL * token[0].isupper()
         | ACRONYM * acronym
         | NUMBER * token.isdigit()

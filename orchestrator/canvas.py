@@ -55,7 +55,8 @@ def decide(assignment: Assignment) -> None:
     def work(cases: list[Case]) -> Outcome:
         return _next_round(assignment, assignment.meta.route(cases), "cross-validation failed")
 
-    _go_on(assignment, assignment.step(_RESULTS, work), assignment.ticket.round + 1)
+    reads = _RESULTS if assignment.meta.keeps_attempts else ("meta", "search", "validation")
+    _go_on(assignment, assignment.step(reads, work), assignment.ticket.round + 1)
 
 
 def _next_round(assignment: Assignment, cases: list[Case], why: str = "") -> Outcome:

@@ -27,12 +27,15 @@ def run_worker(settings: Settings, queues: Sequence[str], private: bool) -> int:
     broker = Broker(url)
     broker.check()
 
+    import lightgbm  # noqa: F401  (once, before the children are forked)
+
     import orchestrator.canvas  # noqa: F401  (registers the tasks)
     from workers.resources import Site, settle
 
     settle(Site(broker, settings.models, settings.ledger))
     # The collector then leaves the libraries' objects alone, and the children keep sharing them.
     gc.freeze()
+    gc.set_threshold(50_000)  # a batch makes many small objects, and hardly a cycle
     worker = app.Worker(
         hostname=f"{'+'.join(queues) or 'agents'}-{os.getpid()}@{socket.gethostname()}",
         queues=queues or QUEUES,

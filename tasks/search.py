@@ -24,7 +24,7 @@ def run_search(name: str, assignment: Assignment) -> None:
         agent.run_search(name, cases)
         return Outcome()
 
-    assignment.step(agent.reads, work)
+    assignment.step(agent.reads_to_search, work)
 
 
 for search_name in SEARCH_NAMES:

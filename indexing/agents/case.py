@@ -36,7 +36,8 @@ class Plan(BaseModel):
 
 
 class Coverage(BaseModel):
-    candidates: int
+    candidates: Packed
+    """Rows of the vocabulary that any search has found, sorted."""
     uncovered: list[int]
     """Where the main terms stand that no candidate's name contains."""
 
@@ -53,6 +54,8 @@ class Keywords(BaseModel):
 class Classes(BaseModel):
     proposed: dict[Scheme, list[Class]]
     broader: dict[Scheme, Class]
+    heading: int | None = None
+    """The record's first heading when they were chosen."""
 
 
 class Verdict(BaseModel):
@@ -69,6 +72,7 @@ _DATA: dict[str, Any] = {
     "classification": Classes,
     "validation": Verdict,
     "best": Result,
+    "hits": Hits,
 }
 _TYPES: dict[str, type[AgentResult[Any]]] = {
     name: AgentResult[data]  # type: ignore[valid-type]
@@ -77,7 +81,7 @@ _TYPES: dict[str, type[AgentResult[Any]]] = {
 
 
 def parse_result(name: str, content: bytes) -> AgentResult[Any]:
-    return _TYPES.get(name, AgentResult[Hits]).model_validate_json(content)
+    return _TYPES["hits" if name.startswith("search.") else name].model_validate_json(content)
 
 
 @dataclass

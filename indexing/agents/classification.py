@@ -24,6 +24,10 @@ def diversity(classes: Sequence[tuple[Scheme, str]]) -> float:
     return len(main) / max(len(classes), 1)
 
 
+def _first_heading(case: Case) -> int | None:
+    return next(map(int, case.keyword.data.candidates), None)
+
+
 class ClassificationAgent(BaseAgent[str, Classes]):
     name = "classification"
     reads = ("meta", "search.catalogue", "search.embedding", "keyword", "classification")
@@ -46,7 +50,20 @@ class ClassificationAgent(BaseAgent[str, Classes]):
     ) -> list[AgentResult[Classes]]:
         if "diverse" in strategies:  # a retry, which all of its cases share
             return [self._diverse(case.results[self.name].data) for case in cases]
-        return [self._measure(self._classes(own)) for own in self._propose(cases)]
+        changed = [case for case in cases if not self._still_holds(case)]
+        fresh = {
+            case.position: self._classes(own, _first_heading(case))
+            for case, own in zip(changed, self._propose(changed) if changed else [], strict=True)
+        }
+        return [
+            self._measure(fresh.get(case.position) or case.results[self.name].data)
+            for case in cases
+        ]
+
+    def _still_holds(self, case: Case) -> bool:
+        """An earlier round's classes stand unless the wider search has changed the subject."""
+        earlier = case.classification
+        return earlier is not None and earlier.data.heading == _first_heading(case)
 
     def _propose(self, cases: Sequence[Case]) -> list[dict[Scheme, Proposals]]:
         rankings = [
@@ -62,8 +79,8 @@ class ClassificationAgent(BaseAgent[str, Classes]):
                 own[scheme] = proposed
         return known
 
-    def _classes(self, proposals: dict[Scheme, Proposals]) -> Classes:
-        classes = Classes(proposed={}, broader={})
+    def _classes(self, proposals: dict[Scheme, Proposals], heading: int | None) -> Classes:
+        classes = Classes(proposed={}, broader={}, heading=heading)
         for scheme in SCHEMES:
             ranked = proposals.get(scheme, [])
             own = [entry for entry in ranked if is_assignable(scheme, entry[0])][: self._each]
@@ -111,7 +128,7 @@ class ClassificationAgent(BaseAgent[str, Classes]):
             if result.confidence >= MIN_DIVERSITY or result.quality_metrics["count"] <= FEWEST:
                 break
             proposed[scheme].remove(entry)
-            result = self._measure(Classes(proposed=proposed, broader=classes.broader))
+            result = self._measure(classes.model_copy(update={"proposed": proposed}))
         return result
 
     def _measure(self, classes: Classes) -> AgentResult[Classes]:

@@ -28,6 +28,8 @@ class MetaAgent:
         self, model: Model, config: AgenticConfig, observer: Observer | None = None
     ) -> None:
         self.model, self.config, self._observer = model, config, observer
+        # With probabilities the attempt with the most evidence is the best, and that is the last.
+        self.keeps_attempts = config.profile == "spec"
         self.search = SearchAgent(model, config)
         agents: list[BaseAgent[Any, Any]] = [self.search, KeywordAgent(model, config)]
         if config.enable_classification and model.classifiers:
@@ -89,8 +91,7 @@ class MetaAgent:
     def route(self, cases: Sequence[Case]) -> list[Case]:
         """The cases that go back to the search."""
         again = [case for case in cases if case.validation.data.action == "search_again"]
-        # With probabilities the attempt with the most evidence is the best, and that is the last.
-        if self.config.profile == "spec":
+        if self.keeps_attempts:
             for case in again:
                 best = self._best_attempt(case)
                 case.results["best"] = AgentResult(data=best, confidence=best.overall_quality)

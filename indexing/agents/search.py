@@ -31,6 +31,7 @@ def coverage(results_per_term: Sequence[int]) -> float:
 class SearchAgent(BaseAgent[SearchStrategy, Coverage]):
     name = "search"
     reads = ("meta", "search", "search.")
+    reads_to_search = ("meta", "search", "search.lexical", "search.widening")
     continues = True
 
     def __init__(self, model: Model, config: AgenticConfig) -> None:
@@ -98,7 +99,7 @@ class SearchAgent(BaseAgent[SearchStrategy, Coverage]):
         counts = (plan.text.stems[plan.terms, None] == stems).sum(axis=1).tolist()
         uncovered = [term for term, count in zip(plan.terms, counts, strict=True) if not count]
         return AgentResult(
-            data=Coverage(candidates=len(candidates), uncovered=uncovered),
+            data=Coverage(candidates=candidates, uncovered=uncovered),
             confidence=coverage(counts),
             quality_metrics={
                 "coverage": coverage(counts),
@@ -108,7 +109,7 @@ class SearchAgent(BaseAgent[SearchStrategy, Coverage]):
 
     def self_validate(self, result: AgentResult[Coverage]) -> bool:
         if self._by_probability:  # whether these candidates will do shows once they are ranked
-            return result.data.candidates > 0
+            return len(result.data.candidates) > 0
         return not self.reflect_on_result(result)
 
     def reflect_on_result(self, result: AgentResult[Coverage]) -> list[str]:
@@ -123,10 +124,7 @@ class SearchAgent(BaseAgent[SearchStrategy, Coverage]):
 def _query(case: Case, strategy: SearchStrategy) -> Query:
     if strategy.iteration == 1:
         return Query(case.plan.text, strategy)
-    # Only what earlier iterations found, so that the order of parallel searches cannot matter.
-    earlier = {
-        name: hits
-        for name, hits in case.hits.items()
-        if case.results[f"search.{name}"].iteration_count < strategy.iteration
-    }
+    # These two alone, which no other search of this iteration can have changed.
+    results = {name: case.results.get(f"search.{name}") for name in ("lexical", "widening")}
+    earlier = {name: result.data for name, result in results.items() if result}
     return Query(case.plan.text, strategy, case.search.data.uncovered, earlier)

@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-import numpy as np
-
 from indexing.agents.base import BaseAgent
 from indexing.agents.case import AgentResult, Case, Verdict
 from indexing.agents.classification import MIN_DIVERSITY
 from indexing.agents.search import SearchAgent
+from indexing.arrays import find
 from indexing.model.model import Model
 from indexing.settings import AgenticConfig
 
 
 class ValidationAgent(BaseAgent[str, Verdict]):
     name = "validation"
-    reads = ("meta", "search", "search.", "keyword", "classification", "validation")
+    reads = ("meta", "search", "search.catalogue", "keyword", "classification", "validation")
 
     def __init__(self, model: Model, config: AgenticConfig, search: SearchAgent) -> None:
         super().__init__(config, max_iterations=1)
@@ -98,8 +97,7 @@ class ValidationAgent(BaseAgent[str, Verdict]):
 
 def _checks(case: Case) -> dict[str, float]:
     keywords = case.keyword.data
-    found = np.concatenate([hits.headings for hits in case.hits.values()])
-    from_search = (keywords.candidates[keywords.proposed, None] == found).any(axis=1)
+    from_search = find(case.search.data.candidates, keywords.candidates[keywords.proposed]) >= 0
     checks = {
         "coverage": case.search.quality_metrics["coverage"],
         "relevance": case.keyword.quality_metrics["relevance"],

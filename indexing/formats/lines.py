@@ -100,7 +100,7 @@ def _encoding(head: bytes, path: Path) -> str:
         even, odd = head[::2].count(0), head[1::2].count(0)
         if max(even, odd) > len(head) / 16 and min(even, odd) < max(even, odd) / 4:
             return "utf-16-be" if even > odd else "utf-16-le"
-        if len(re.findall(rb"[\x00-\x08\x0e-\x19\x1b-\x1f]", head)) <= 2 + len(head) / 50:
+        if len(re.findall(rb"[\x00-\x08\x0e-\x19\x1b-\x1f]", head)) <= 16 + len(head) / 50:
             return "utf-8"
     raise InputError(
         f"{path} is {kind or 'not a text file'}. Save it as JSON Lines, CSV or TSV, "

@@ -24,8 +24,8 @@ _REFERENCES = ("name", "record", "via")
 
 
 def familiarity(case: Case) -> float:
-    """How like the training records this one is: the mean similarity of the nearest ten."""
-    return float(case.results["search.catalogue"].data.notes["similarities"][:10].sum() / 10)
+    """How like the training records this one is."""
+    return float(case.results["search.catalogue"].data.notes["familiarity"][0])
 
 
 def candidates_of(case: Case, searches: tuple[str, ...]) -> Array:

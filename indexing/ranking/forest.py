@@ -1,20 +1,28 @@
 """Boosted trees that score the rows of one table for each record."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from indexing.arrays import Array
 
+if TYPE_CHECKING:
+    import lightgbm
+
 
 class Forest:
     def __init__(self, text: str) -> None:
-        import lightgbm  # takes a second, which an untrained model need not wait for
-
         if "end of parameters" not in text:  # LightGBM aborts the process on a cut-off model
             raise ValueError("a ranker's file is cut off")
         self.text = text
-        self._booster = lightgbm.Booster(model_str=text)
+
+    @cached_property
+    def _booster(self) -> "lightgbm.Booster":
+        import lightgbm  # takes a second, which a process that only waits for workers can save
+
+        return lightgbm.Booster(model_str=self.text)
 
     def logits(self, tables: Sequence[Array]) -> list[Array]:
         sizes = [len(table) for table in tables]

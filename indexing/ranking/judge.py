@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -15,20 +15,44 @@ Kind = Literal["title", "abstract"]
 Mode = Literal["linear", "agentic"]
 
 CONSIDERED = 30
+WANTED_RECALL = 0.6
+SHORTFALL = 0.2
+"""How far one record's promise may lie below what accepted records must reach together."""
 
 
 class Outlook(NamedTuple):
-    """The precision and the recall that the probabilities promise for the selected headings."""
+    """What the probabilities promise, in headings. In training each field is a whole column."""
 
-    precision: float
-    recall: float
+    selected: Any
+    right: Any
+    given: Any
 
     @classmethod
     def of(cls, scores: Array, selected: list[int]) -> "Outlook":
-        if not selected:
-            return cls(0, 0)
-        right = float(scores[selected].sum())
-        return cls(right / len(selected), right / max(float(scores[:CONSIDERED].sum()), right))
+        return cls(len(selected), float(scores[selected].sum()), float(scores[:CONSIDERED].sum()))
+
+    def is_plausible(self, precision: float) -> Any:
+        is_right = self.right >= (precision - SHORTFALL) * self.selected
+        is_complete = self.right >= (WANTED_RECALL - SHORTFALL) * self.given
+        return (self.selected > 0) & is_right & is_complete
+
+    def surplus(self, precision: float, recall_weight: float) -> Any:
+        """The right headings beyond those that the precision and the recall ask of this record.
+
+        Accepting by it takes in the most records that together keep both.
+        """
+        beyond_recall = self.right - WANTED_RECALL * self.given
+        return self.right - precision * self.selected + recall_weight * beyond_recall
+
+
+class CutOff(NamedTuple):
+    precision: float
+    recall_weight: float
+    surplus: float
+
+    def admits(self, outlook: Outlook) -> Any:
+        surplus = outlook.surplus(self.precision, self.recall_weight)
+        return outlook.is_plausible(self.precision) & (surplus >= self.surplus)
 
 
 class Limits(BaseModel):
@@ -36,7 +60,7 @@ class Limits(BaseModel):
 
     records: int
     familiarity: float
-    cut_offs: dict[Mode, dict[int, Outlook]]
+    cut_offs: dict[Mode, dict[int, CutOff]]
     """By the precision wanted, in percent. One that could not be shown is missing."""
 
 
@@ -46,7 +70,7 @@ class Judge(BaseModel):
     def rule(self, cases: Sequence[Case], config: AgenticConfig) -> list[tuple[bool, str]]:
         return [self._rule(case, config) for case in cases]
 
-    def cut_off(self, kind: Kind, config: AgenticConfig) -> Outlook | None:
+    def cut_off(self, kind: Kind, config: AgenticConfig) -> CutOff | None:
         cut_offs = self.limits[kind].cut_offs["agentic" if config.searches_again else "linear"]
         return cut_offs.get(max(math.ceil(round(100 * config.target_precision, 6)), 50))
 
@@ -60,18 +84,20 @@ class Judge(BaseModel):
 
     def _rule(self, case: Case, config: AgenticConfig) -> tuple[bool, str]:
         kind: Kind = "abstract" if case.plan.text.has_abstract else "title"
-        limits, keywords = self.limits[kind], case.keyword.data
-        if (needed := self.cut_off(kind, config)) is None:
+        keywords = case.keyword.data
+        if (cut_off := self.cut_off(kind, config)) is None:
             return False, self.why_no_cut_off(kind, config)
+        if familiarity(case) < self.limits[kind].familiarity:
+            return False, "The record is unlike those that the model was trained on."
         if not keywords.selected:
             return False, "No heading is likely enough."
-        if familiarity(case) < limits.familiarity:
-            return False, "The record is unlike those that the model was trained on."
         outlook = Outlook.of(keywords.scores, keywords.selected)
-        right = f"The selected headings are {outlook.precision:.0%} likely"
-        complete = f"about {outlook.recall:.0%} of what a librarian would give"
-        if outlook.precision < needed.precision:
-            return False, f"{right}, and acceptance needs {needed.precision:.0%}."
-        if outlook.recall < needed.recall:
-            return False, f"{right}, but only {complete}; acceptance needs {needed.recall:.0%}."
-        return True, f"{right}, and {complete}."
+        precision = outlook.right / outlook.selected
+        promise = (
+            f"selected headings are {precision:.0%} likely, and about "
+            f"{min(outlook.right / outlook.given, 1):.0%} of what a librarian would give."
+        )
+        if cut_off.admits(outlook):
+            return True, f"The {promise}"
+        doubt = "Not sure enough" if precision < cut_off.precision else "Probably incomplete"
+        return False, f"{doubt}: the {promise}"

@@ -62,6 +62,8 @@ class CatalogueSearch(Search):
         return Hits.of(
             headings[order],
             [signal[order] for signal in signals],
+            # Unknown words are not in the vector, so they must be counted against it here.
+            familiarity=np.array([by_text[1][:10].sum() / 10 * self._terms.known_share(text)]),
             records=by_text[0],
             similarities=by_text[1],
             title_records=by_title[0],

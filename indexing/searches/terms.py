@@ -117,5 +117,9 @@ class TermIndex:
         weights /= np.sqrt((weights * weights).sum()) or 1
         return Vector(terms.astype(np.int32), weights.astype(np.float32))
 
+    def known_share(self, text: Text) -> float:
+        stems = text.stems[text.content()]
+        return float(np.count_nonzero(find(self.keys, stems) >= 0) / max(len(stems), 1))
+
     def matrix(self, texts: Iterable[Text]) -> Matrix:
         return Vector.stack([self.vector(text) for text in texts], len(self.keys))

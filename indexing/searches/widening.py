@@ -42,7 +42,7 @@ class WideningSearch(Search):
         return [self._find(query) for query in queries]
 
     def _find(self, query: Query) -> Hits:
-        words = query.text.words
+        words = query.text.words if query.uncovered else []
         found = [hit for place in query.uncovered for hit in self._for_term(query, place, words)]
         covers = [place for _, _, _, place, _ in found]
         if query.strategy.enable_hierarchy:

@@ -7,28 +7,29 @@ import numpy as np
 
 from indexing.arrays import Array
 from indexing.ranking.features import familiarity
-from indexing.ranking.judge import Judge, Kind, Limits, Outlook
+from indexing.ranking.judge import WANTED_RECALL, CutOff, Judge, Kind, Limits, Outlook
 from indexing.ranking.rankers import WORTH_NAMING, WORTH_WRITING, Ranking, select_likely
 from indexing.training.rehearsal import Trial
 
-WANTED_RECALL = 0.6
 FEWEST_ACCEPTED = 50
 FEWEST_UNSEEN = 30
-MARGIN = 1.65
-"""Standard errors by which a measured share must exceed its aim: 95% confidence, one-sided."""
+MARGIN = 1.0
+"""Standard errors by which a measured share must exceed its aim. More is not needed, since the
+model that goes live has seen more records than those that were measured."""
 UNFAMILIAR = 0.05
 NEVER = 2.0
-_PRECISIONS = np.arange(0.4, 1, 0.005)
-_RECALLS = np.arange(0.35, 0.75, 0.025)
+RECALL_WEIGHTS = (0.1, 0.35, 1.0)
+STEPS = 100
 
 
 class _Round(NamedTuple):
-    """A row for each trial."""
+    """Columns with a row for each trial."""
 
-    precision: Array
-    recall: Array
+    outlook: Outlook
     right: Array
-    selected: Array
+
+    def only(self, rows: Array) -> "_Round":
+        return _Round(Outlook(*(column[rows] for column in self.outlook)), self.right[rows])
 
 
 def find_unseen_from(trials: Sequence[Trial], rankings: Sequence[Ranking]) -> float:
@@ -62,7 +63,7 @@ def fit_judge(
     for kind, rows in kinds.items():
         least = float(np.quantile(familiar[rows], UNFAMILIAR)) if rows.any() else 0.0
         eligible = rows & (familiar >= least)
-        own = [_Round(*(column[eligible] for column in measured)) for measured in rounds]
+        own = [measured.only(eligible) for measured in rounds]
         limits[kind] = Limits(
             records=int(rows.sum()),
             familiarity=least,
@@ -79,30 +80,41 @@ def _measure(trials: Sequence[Trial], rankings: Sequence[Ranking], unseen_from: 
     for trial, (headings, scores) in zip(trials, rankings, strict=True):
         selected = select_likely(scores, trial.features.frequency[headings] == 0, unseen_from)
         right = sum(heading in trial.headings for heading in headings[selected])
-        rows.append((*Outlook.of(scores, selected), right, len(selected)))
-    return _Round(*np.array(rows).T)
+        rows.append((*Outlook.of(scores, selected), right))
+    *outlook, hits = np.array(rows).T
+    return _Round(Outlook(*outlook), hits)
 
 
-def _cut_offs(rounds: Sequence[_Round], given: Array) -> dict[int, Outlook]:
-    """For each precision, the pair of cut-offs that accepts the most records and keeps it."""
-    options = []
-    for precision in _PRECISIONS:
-        for recall in _RECALLS:
-            right, selected = np.zeros(len(given)), np.zeros(len(given))
-            for own in reversed(rounds):  # the first round that accepts a record has the say
-                sure = (own.precision >= precision) & (own.recall >= recall)
-                right[sure], selected[sure] = own.right[sure], own.selected[sure]
-            accepted = selected > 0
-            if accepted.sum() >= FEWEST_ACCEPTED:
-                right, selected = right[accepted], selected[accepted]
-                if _lower_bound(right, given[accepted]) >= WANTED_RECALL:
-                    outlook = Outlook(round(float(precision), 3), round(float(recall), 3))
-                    options.append((int(accepted.sum()), _lower_bound(right, selected), outlook))
-    return {
-        percent: max(kept)[2]
-        for percent in range(50, 100)
-        if (kept := [option for option in options if option[1] >= percent / 100])
-    }
+def _cut_offs(rounds: Sequence[_Round], given: Array) -> dict[int, CutOff]:
+    """For each precision, the cut-off that accepts the most records and keeps it."""
+    cut_offs = {}
+    for percent in range(50, 100):
+        options = [
+            (_accepted(cut_off, rounds, given), cut_off)
+            for weight in RECALL_WEIGHTS
+            for cut_off in _candidates(rounds[-1].outlook, percent / 100, weight)
+        ]
+        if options and max(options)[0] >= FEWEST_ACCEPTED:
+            cut_offs[percent] = max(options)[1]
+    return cut_offs
+
+
+def _candidates(outlook: Outlook, precision: float, weight: float) -> list[CutOff]:
+    surpluses = np.sort(outlook.surplus(precision, weight)[outlook.is_plausible(precision)])
+    steps = surpluses[:: max(len(surpluses) // STEPS, 1)]
+    return [CutOff(precision, weight, round(float(surplus), 4)) for surplus in steps]
+
+
+def _accepted(cut_off: CutOff, rounds: Sequence[_Round], given: Array) -> int:
+    """How many records a cut-off accepts, or 0 if they fall short together."""
+    right, selected = np.zeros(len(given)), np.zeros(len(given))
+    for own in reversed(rounds):  # the first round that accepts a record has the say
+        sure = cut_off.admits(own.outlook)
+        right = np.where(sure, own.right, right)
+        selected = np.where(sure, own.outlook.selected, selected)
+    rows = np.flatnonzero(selected)
+    is_right = _lower_bound(right[rows], selected[rows]) >= cut_off.precision
+    return len(rows) if is_right and _lower_bound(right[rows], given[rows]) >= WANTED_RECALL else 0
 
 
 def _lower_bound(parts: Array, wholes: Array) -> float:

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from indexing.arrays import Array
 from indexing.classes.learned import LearnedClassifier
-from indexing.ranking.features import FIRST_SEARCHES, LATER_SEARCHES, Columns, candidates_of
+from indexing.ranking.features import FIRST_SEARCHES, LATER_SEARCHES, candidates_of
 from indexing.ranking.forest import Forest, table_of
 from indexing.ranking.rankers import Ranking, shortlist
 from indexing.records import Scheme
@@ -85,14 +85,15 @@ def fit_rankers(trials: Sequence[Trial], work: Work) -> Ranked:
     return Ranked(first, second, (round_one, round_two))
 
 
-def _lesson(trial: Trial, candidates: Array, columns: Columns, given: Array) -> Lesson:
+def _lesson(trial: Trial, candidates: Array, table: Array, given: Array) -> Lesson:
     truth = (candidates[:, None] == given).any(axis=1)
-    return Lesson(trial.row, candidates, table_of(columns, len(candidates)), truth)
+    return Lesson(trial.row, candidates, table, truth)
 
 
 def _first_lesson(trial: Trial) -> Lesson:
     candidates = candidates_of(trial.case, FIRST_SEARCHES + LATER_SEARCHES)
-    return _lesson(trial, candidates, trial.features.first(trial.case, candidates), trial.headings)
+    table = table_of(trial.features.first(trial.case, candidates), len(candidates))
+    return _lesson(trial, candidates, table, trial.headings)
 
 
 def _second_lesson(trial: Trial, first: Lesson, logits: Array) -> Lesson:
@@ -114,15 +115,16 @@ def fit_classes(
             own, ranked = zip(*group, strict=True)
             classifier = model.classifiers[scheme]
             assert isinstance(classifier, LearnedClassifier)
-            described = classifier.describe([trial.case for trial in own], ranked)
+            pool = classifier.describe([trial.case for trial in own], ranked)
+            tables = pool.split(table_of(pool.columns, len(pool.classes)))
             lessons += [
-                _lesson(trial, *found, trial.classes[scheme])
-                for trial, found in zip(own, described, strict=True)
+                _lesson(trial, classes, table, trial.classes[scheme])
+                for trial, classes, table in zip(own, pool.split(pool.classes), tables, strict=True)
             ]
         return lessons
 
     chunks = work.chunks(f"Learning {scheme.upper()}", describe, len(classed), 500)
-    return _fit([lesson for chunk in chunks for lesson in chunk], CLASSES, work.cores)
+    return fit_forest([lesson for chunk in chunks for lesson in chunk], CLASSES)
 
 
 def _cross_fit(
@@ -130,7 +132,8 @@ def _cross_fit(
 ) -> tuple[Forest, list[Array]]:
     """A forest of all lessons, and for each of `scored` the logits of one that has not seen it."""
     halves = [[lesson for lesson in lessons if lesson.row % 2 != half] for half in (0, 1)]
-    *others, whole = (_fit(own, shape, work.cores) for own in work.each(step, [*halves, lessons]))
+    samples = [lessons, *halves]
+    whole, *others = work.map(step, lambda number: fit_forest(samples[number], shape), range(3))
 
     def score(rows: range) -> list[Array]:
         return [others[scored[row].row % 2].logits([scored[row].table])[0] for row in rows]
@@ -138,7 +141,7 @@ def _cross_fit(
     return whole, [x for chunk in work.chunks("Checking", score, len(scored)) for x in chunk]
 
 
-def _fit(lessons: Sequence[Lesson], shape: Shape, threads: int) -> Forest:
+def fit_forest(lessons: Sequence[Lesson], shape: Shape) -> Forest:
     import lightgbm
 
     truth = np.concatenate([np.zeros(0, bool), *(lesson.truth for lesson in lessons)])
@@ -156,7 +159,7 @@ def _fit(lessons: Sequence[Lesson], shape: Shape, threads: int) -> Forest:
         "max_bin": 127,
         "deterministic": True,
         "force_col_wise": True,
-        "num_threads": threads,
+        "num_threads": 1,  # its threads stall each other on a busy machine
         "verbosity": -1,
     }
     table = np.concatenate([lesson.table for lesson in lessons])

@@ -1,0 +1,90 @@
+"""What the benchmarks share: their folders, the command, and the reference scorer."""
+
+import argparse
+import gzip
+import itertools
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+REPORTED = 5000
+COMMAND = Path(sys.executable).with_name("schlagwerk")
+
+
+def parser(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("shared", type=Path, help="folder with data/ and tools/score.py")
+    parser.add_argument("work", type=Path, help="folder for models and results, kept between runs")
+    return parser
+
+
+def read(path, start=0, stop=None):
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in itertools.islice(lines, start, stop)]
+
+
+def write(path, entries):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(e, ensure_ascii=False) + "\n" for e in entries), "utf-8")
+    return path
+
+
+def table(header, rows):
+    def cell(value):
+        return "–" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(cell, row)) + " |")
+    print(flush=True)
+
+
+class Bench:
+    """One home folder. A step that has run there before is not run again."""
+
+    def __init__(self, arguments, name):
+        self.shared, self.folder = arguments.shared, arguments.work / name
+        self.vocabulary = self.shared / "data/gnd/subjects.jsonl.gz"
+        self.train = self.shared / "data/tib-sid/train.jsonl.gz"
+        self.dev = self.shared / "data/tib-sid/dev.jsonl.gz"
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def without_english(self):
+        """The vocabulary as users have it."""
+        headings = [heading | {"label_en": None} for heading in read(self.vocabulary)]
+        return write(self.folder / "vocabulary.jsonl", headings)
+
+    def step(self, name, *arguments):
+        """Run the command, and return its seconds and the peak PSS of all its processes in MB."""
+        cost = self.folder / f"{name}.cost.json"
+        if not cost.exists():
+            environment = os.environ | {"SCHLAGWERK_HOME": str(self.folder / "home")}
+            started, peak = time.monotonic(), 0
+            process = psutil.Popen([COMMAND, *map(str, arguments)], env=environment)
+            while process.poll() is None:
+                with suppress(psutil.Error):
+                    family = [process, *process.children(recursive=True)]
+                    peak = max(peak, sum(member.memory_full_info().pss for member in family))
+                with suppress(psutil.TimeoutExpired):
+                    process.wait(1)
+            if process.returncode:
+                sys.exit(f"{name} failed")
+            seconds = round(time.monotonic() - started, 1)
+            cost.write_text(json.dumps({"seconds": seconds, "peak_mb": peak // 2**20}))
+        return json.loads(cost.read_text())
+
+    def enrich(self, name, source, *options):
+        output = self.folder / f"{name}.out.jsonl"
+        return output, self.step(
+            name, "enrich", source, "--limit", REPORTED, "-o", output, *options
+        )
+
+    def score(self, results, gold=None):
+        path = write(self.folder / "gold.jsonl", gold) if gold else self.dev
+        scorer = [sys.executable, self.shared / "tools/score.py", "--first", str(REPORTED)]
+        return json.loads(subprocess.check_output([*scorer, path, results]))

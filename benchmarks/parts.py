@@ -1,0 +1,74 @@
+"""What each search and each kind of feature adds to round one. Run `quality.py` first.
+
+The searches stay as trained. For each row a ranker is fitted without that part, on 10,000 dev
+records past the first 5,000, and measured on the first 5,000.
+"""
+
+import os
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import numpy as np
+from common import REPORTED, Bench, parser, read, table, write
+
+from indexing.agents.meta import MetaAgent
+from indexing.model.loading import open_model
+from indexing.model.store import ModelStore
+from indexing.ranking.features import FIRST_SEARCHES, candidates_of
+from indexing.ranking.forest import table_of
+from indexing.records import Record
+from indexing.settings import AgenticConfig
+from indexing.training.forests import FIRST, Lesson, fit_forest
+from indexing.training.work import Work
+
+FITTED = 10_000
+PARTS = ("nothing", *FIRST_SEARCHES, "usage", "names")
+
+
+def main(arguments):
+    bench, work = Bench(arguments, arguments.variant), Work(cores=2)
+    model = open_model(ModelStore(bench.folder / "home/models"))
+    meta, features = MetaAgent(model, AgenticConfig()), model.features()
+    records = read(bench.dev, stop=REPORTED + FITTED)
+
+    def describe(rows):
+        cases = meta.plan([Record(**records[row]) for row in rows])
+        meta.search.attempt(cases, retry=False)
+        lessons = []
+        for row, case in zip(rows, cases, strict=True):
+            candidates = candidates_of(case, FIRST_SEARCHES)
+            columns = features.first(case, candidates)
+            truth = np.isin(candidates, model.vocabulary.ids.rows(records[row]["subjects"]))
+            lessons.append(Lesson(row, candidates, table_of(columns, len(candidates)), truth))
+        return list(columns), lessons
+
+    chunks = list(work.chunks("", describe, len(records), 200))
+    names, lessons = chunks[0][0], [lesson for _, chunk in chunks for lesson in chunk]
+
+    def without(part):
+        kept = [not name.startswith(f"{part}.") for name in names]
+        ranks = [names.index(f"{search}.rank") for search in FIRST_SEARCHES if search != part]
+        own = [lesson.only(np.isfinite(lesson.table[:, ranks]).any(axis=1)) for lesson in lessons]
+        for lesson in own:
+            lesson.table = lesson.table[:, kept]
+        logits = fit_forest(own[REPORTED:], FIRST).logits([x.table for x in own[:REPORTED]])
+        results = [
+            {
+                "id": records[lesson.row]["id"],
+                "subjects": [
+                    {"id": model.vocabulary.ids[heading], "score": 0}
+                    for heading in lesson.candidates[np.argsort(-scores)[:20]]
+                ],
+            }
+            for lesson, scores in zip(own, logits, strict=False)
+        ]
+        figures = bench.score(write(bench.folder / f"without-{part}.jsonl", results))
+        return [part, *(f"{figures[name]:.4f}" for name in ("ndcg@5", "recall@20"))]
+
+    table(["without", "ndcg@5", "recall@20"], list(work.map("", without, PARTS)))
+
+
+if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("variant", nargs="?", default="no-english")
+    main(options.parse_args())

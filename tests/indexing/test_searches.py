@@ -1,0 +1,92 @@
+import unicodedata
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from indexing.arrays import best
+from indexing.model.loading import open_model
+from indexing.model.store import ModelStore
+from tests.conftest import index, labels
+from tests.library import write_lines
+
+HEADINGS = [
+    {"id": "1", "label": "Bank <Möbel>"},
+    {"id": "2", "label": "Bank (Kreditwesen)"},
+    {"id": "3", "label": unicodedata.normalize("NFD", "Öffentliches Haus")},
+    {"id": "4", "label": "Klimaänderung", "variants": ["Klimawandel"], "related": ["5"]},
+    {"id": "5", "label": "Treibhauseffekt", "broader": ["missing"]},
+    {"id": "6", "label": "Roman"},
+    {"id": "7", "label": "MAN"},
+    {"id": "8", "label": "C++"},
+    {"id": "9", "label": "Algorithmus"},
+    {"id": "10", "label": "Zuckerrübe", "broader": ["11"]},
+    {"id": "11", "label": "Nutzpflanzen"},
+    {"id": "12", "label": "Es"},
+]
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("searches")
+    return open_model(ModelStore(folder), write_lines(folder / "headings.jsonl", HEADINGS))
+
+
+@pytest.mark.parametrize(
+    ("title", "label"),
+    [
+        ("In öffentlichen Häusern", "Öffentliches Haus"),
+        ("OEFFENTLICHE HAEUSER", "Öffentliches Haus"),
+        (unicodedata.normalize("NFD", "Klimaänderungen"), "Klimaänderung"),
+        ("Folgen des Klimawandels", "Klimaänderung"),
+        ("Möbel bauen: die Bank", "Bank <Möbel>"),
+        ("Die Bank im Kreditwesen", "Bank (Kreditwesen)"),
+        ("Schnelle Algorithmen", "Algorithmus"),
+        ("Lastwagen von MAN", "MAN"),
+        ("Programmieren in C++", "C++"),
+    ],
+)
+def test_a_name_is_found_in_any_form(model, title, label):
+    assert labels(index(model, title), selected=True)[0] == label
+
+
+@pytest.mark.parametrize("title", ["Die Romanik", "A man walks", "Vitamin C"])
+def test_a_similar_word_selects_nothing(model, title):
+    assert labels(index(model, title), selected=True) == []
+
+
+def test_evidence_quotes_the_record(model):
+    subject = index(model, "Notizen", "Über die Folgen des Klimawandels").subjects[0]
+    assert subject.evidence[0].source == "lexical"
+    assert subject.evidence[0].detail.startswith("“Klimawandels” in the abstract")
+
+
+def test_a_retry_follows_the_hierarchy_but_not_for_fiction(model):
+    result = index(model, "Zuckerrübenanbau und Klimawandel")
+    details = {s.label: s.evidence[0].detail for s in result.subjects}
+    assert details["Zuckerrübe"] == "part of the compound “Zuckerrübenanbau”"
+    assert details["Nutzpflanzen"] == "broader than “Zuckerrübe”"
+    assert details["Treibhauseffekt"] == "related to “Klimaänderung”"
+    assert "Nutzpflanzen" not in labels(index(model, "Zuckerrübenanbau : Roman"))
+
+
+def test_the_trained_searches_find_a_heading_that_the_text_does_not_name(library):
+    words = library.invented.words[3]
+    first = index(library.model, " ".join(words[:2]), " ".join(words)).subjects[0]
+    assert first.id == library.invented.headings[3]["id"]
+    assert {item.source for item in first.evidence} == {"catalogue", "learned", "embedding"}
+
+
+@given(st.lists(st.integers(0, 20), max_size=300), st.integers(1, 8))
+def test_best_is_a_stable_sort(scores, count):
+    expected = sorted(range(len(scores)), key=lambda place: -scores[place])[:count]
+    assert best(np.array(scores, float), count).tolist() == expected
+
+
+@given(st.text(), st.text())
+def test_any_text_gets_a_result(library, title, abstract):
+    result = index(library.model, title, abstract)
+    scores = [subject.score for subject in result.subjects]
+    assert scores == sorted(scores, reverse=True)
+    assert all(subject.evidence for subject in result.subjects)

@@ -1,0 +1,124 @@
+import json
+
+import pytest
+
+from indexing.agents.meta import MetaAgent
+from indexing.errors import ModelError
+from indexing.evaluation.figures import Comparison, figures
+from indexing.formats.reading import read_records
+from indexing.model.loading import open_model
+from indexing.records import Record
+from indexing.settings import AgenticConfig
+from tests.conftest import EXAMPLES, index
+from tests.library import Library, write_lines
+
+
+def run(model, records, **config):
+    return MetaAgent(model, AgenticConfig(**config)).run(records)
+
+
+@pytest.fixture(scope="module")
+def records(library):
+    return list(read_records([library.new]))
+
+
+def test_the_model_is_accurate_calibrated_and_keeps_its_precision(library, records):
+    measured = figures(list(map(Comparison.of, records, run(library.model, records))))
+    assert measured["ndcg@5"] > 0.85
+    assert measured["calibration_error@5"] < 0.05
+    assert measured["accepted_share"] > 0.3
+    assert measured["accepted_precision"] >= 0.8
+
+
+def test_a_higher_precision_accepts_fewer(library, records):
+    accepted = [
+        sum(r.decision == "accept" for r in run(library.model, records, target_precision=wanted))
+        for wanted in (0.6, 0.9, 0.999)
+    ]
+    assert accepted[0] > accepted[1] > accepted[2] == 0
+    assert "too little" in run(library.model, records[:1], target_precision=0.999)[0].reason
+
+
+def test_a_records_own_indexing_never_reaches_its_prediction(library, records):
+    bare = [Record(id=r.id, title=r.title, abstract=r.abstract) for r in records]
+    swapped = [
+        record.model_copy(update={"subjects": other.subjects, "classes": other.classes})
+        for record, other in zip(records, reversed(records), strict=True)
+    ]
+    assert run(library.model, records) == run(library.model, bare) == run(library.model, swapped)
+
+
+@pytest.mark.parametrize("profile", ["catalogue", "spec"])
+def test_a_result_does_not_depend_on_its_batch(library, records, profile):
+    alone = [run(library.model, [record], profile=profile)[0] for record in records[:40]]
+    assert alone == run(library.model, records[:40], profile=profile)
+
+
+def test_a_record_unlike_the_training_data_goes_to_review(library):
+    foreign = Library(seed=1).record("x")
+    title = f"{library.invented.headings[0]['label']} und {foreign['title']}"
+    result = index(library.model, title, foreign["abstract"].replace("t ", "x "))
+    assert result.subjects[0].id == library.invented.headings[0]["id"]
+    assert result.decision == "review"
+    assert "unlike" in result.reason
+
+
+def test_a_heading_that_was_never_given_is_proposed_but_not_selected(library):
+    heading = library.invented.headings[-1]
+    proposed = {s.id: s for s in index(library.model, heading["label"]).subjects}
+    assert not proposed[heading["id"]].selected
+
+
+def test_another_vocabulary_keeps_the_training(trained, library, records, tmp_path):
+    withdrawn, *kept = library.invented.headings
+    new = {"id": "1000-0", "label": "Neuwort"}
+    model = open_model(trained.store, write_lines(tmp_path / "next.jsonl", [new, *kept]))
+    results = run(model, records)
+    assert figures(list(map(Comparison.of, records, results)))["ndcg@5"] > 0.85
+    assert withdrawn["id"] not in {s.id for result in results for s in result.subjects}
+    assert new["id"] in {subject.id for subject in index(model, "Neuwort").subjects}
+    assert run(open_model(trained.store), records) == run(library.model, records)
+
+
+@pytest.mark.parametrize("name", ["first.forest", "ids.npy", "judge.json"])
+def test_a_damaged_model_is_named(trained, name):
+    path = next(trained.store.folder.rglob(name))
+    path.write_bytes(path.read_bytes()[:200])
+    with pytest.raises(ModelError, match="missing or damaged"):
+        open_model(trained.store)
+
+
+def test_a_model_of_a_later_format_is_refused(trained):
+    path = trained.store.folder / f"{trained.store.current()}.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
+    with pytest.raises(ModelError, match="Upgrade"):
+        open_model(trained.store)
+
+
+@pytest.mark.parametrize(
+    ("entries", "message"),
+    [
+        ([], "is empty"),
+        ([{"title": "Wald"}], "No record has both"),
+        ([{"title": "Wald", "subjects": ["999-9"]}], "'999-9'"),
+        ([{"title": f"Wald {n}", "subjects": ["4064354-2"]} for n in range(9)], "one-sided"),
+    ],
+)
+def test_unusable_training_data_saves_no_model(untrained, entries, message):
+    before = untrained.store.current()
+    path = write_lines(untrained.folder / "train.jsonl", entries)
+    err = untrained.run("train", "--no-semantic", path, status=2).err
+    assert message in err
+    assert "train.jsonl" in err
+    assert untrained.store.current() == before
+
+
+def test_little_training_data_helps_but_accepts_nothing(untrained):
+    extra = [{"title": "Wald", "subjects": ["4064354-2", "999-9"]}]
+    path = write_lines(untrained.folder / "more.jsonl", extra)
+    err = untrained.run("train", "--no-semantic", EXAMPLES / "indexed.jsonl", path).err
+    assert "1 heading that the vocabulary lacks, such as 999-9" in err
+    result = index(open_model(untrained.store), "Zinsen und Preise")
+    assert result.subjects[0].label in ("Geldpolitik", "Inflation")
+    assert (result.decision, result.calibrated) == ("review", False)
+    assert "too little training data" in result.reason
