@@ -30,7 +30,7 @@ def read_json_rows(lines: Iterator[Line], columns: Columns, name: str) -> Iterat
 
 
 def _is_blank(line: Line) -> bool:
-    return not line.error and (not line.text.strip() or line.text.startswith(("#", "//")))
+    return not line.error and (not line.text.strip() or line.text.startswith(("#", "//", "```")))
 
 
 def _opens_array(head: list[Line]) -> bool:
@@ -71,6 +71,8 @@ def _read_document(lines: Iterable[Line], columns: Columns, name: str) -> Iterat
 
 def _rows_in(text: str, number: int, columns: Columns) -> Iterator[Row]:
     start = 0
+    if (end := text.rstrip(" \t\n,]")).endswith("}") and end[:-1].rstrip().endswith(","):
+        text = end[:-1].rstrip()[:-1] + "}"  # a comma after the last member
     while (start := _GAP.match(text, start).end()) < len(text):  # type: ignore[union-attr]
         try:
             value, start = _DECODER.raw_decode(text, start)

@@ -11,7 +11,7 @@ from indexing.formats.jsonl import read_json_rows
 from indexing.formats.lines import STDIN, Line, read_lines
 from indexing.formats.rows import Columns, Row, items_of, text_of, texts_of
 from indexing.formats.table import HEADER_LINES, read_table_rows
-from indexing.records import SCHEMES, Record
+from indexing.records import SCHEMES, Record, Scheme
 
 LONGEST_TITLE = 200
 MAX_TEXT_LINES = 25_000
@@ -118,9 +118,11 @@ def _record(row: Row, name: str) -> Record:
         abstract=text_of(values.get("abstract")),
         language=text_of(values.get("language")),
         subjects=list(dict.fromkeys(map(heading_id, references))),
-        classes={
-            scheme: notations
-            for scheme in SCHEMES
-            if (notations := items_of(values.get(scheme), ";|" if scheme == "dk" else ";|,"))
-        },
+        classes={s: own for s in SCHEMES if (own := _notations(s, values.get(s)))},
     )
+
+
+def _notations(scheme: Scheme, value: object) -> list[str]:
+    if isinstance(value, str) and re.fullmatch(r"\s*\d{1,3},\d+\s*", value):
+        return [value.strip().replace(",", ".")]  # a German spreadsheet took it for a number
+    return items_of(value, ";|" if scheme == "dk" else ";|,")

@@ -8,7 +8,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-_UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\x98\x9c\xad\u200b\ufeff\ud800-\udfff]")
+# Colour codes, control characters, non-sorting marks, soft hyphens and stray surrogates.
+_UNPRINTABLE = re.compile(
+    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\x98\x9c\xad\u200b\ufeff\ud800-\udfff]"
+)
 
 
 @dataclass

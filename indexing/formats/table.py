@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from indexing.formats.rows import Columns, Row
 HEADER_LINES = 50
 MAX_ROW_LINES = 20_000
 _SEPARATORS = "\t;,|"
+_TOTAL = re.compile(r"\s*(total|summe|gesamt):?\s*", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[].{1,20}[)\]]|-")
 
 
 @dataclass
@@ -19,6 +22,7 @@ class _Header:
     separator: str
     cells: list[str]
     places: dict[str, list[int]]
+    text_places: list[int]
 
 
 class _Lines:
@@ -79,7 +83,8 @@ def _find_header(
         for separator in _SEPARATORS:
             cells = next(csv.reader([line.text], delimiter=separator, skipinitialspace=True), [])
             if columns.usable(places := columns.match(cells)):
-                candidates.append((index, _Header(separator, cells, places)))
+                texts = [place for name in columns.needs_one_of for place in places.get(name, [])]
+                candidates.append((index, _Header(separator, cells, places, texts)))
     if not candidates:
         wanted = " or ".join(f"'{column}'" for column in columns.needs_one_of)
         raise InputError(
@@ -130,10 +135,17 @@ def _unquoted(cell: str) -> str:
 
 
 def _is_content(cells: list[str], header: _Header) -> bool:
-    filled = [cell for cell in cells if cell.strip()]
-    is_comment = len(filled) == 1 < len(header.cells) and cells[0].startswith("# ")
-    repeats_header = len(header.cells) > 1 and cells == header.cells
-    return bool(filled) and not is_comment and not repeats_header
+    """Not a blank line, a comment, a repeated header, or a row of units or totals."""
+    filled = [text for cell in cells if (text := cell.strip())]
+    if not filled or filled[0].startswith("```"):
+        return False
+    if len(header.cells) == 1:
+        return True
+    if cells == header.cells or (len(filled) == 1 and cells[0].startswith("# ")):
+        return False
+    is_total = _TOTAL.fullmatch(cells[0]) and not any(map(str.isalpha, "".join(cells[1:])))
+    has_text = any(cells[place].strip() for place in header.text_places if place < len(cells))
+    return not is_total and (has_text or not all(map(_UNIT.fullmatch, filled)))
 
 
 def _misfit(cells: list[str], header: _Header, columns: Columns) -> str | None:

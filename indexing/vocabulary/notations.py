@@ -1,6 +1,7 @@
 """The syntax of DK, RVK, DDC and BK notations."""
 
 import re
+import unicodedata
 
 from indexing.records import Scheme
 
@@ -13,7 +14,7 @@ _RVK_RANGE = re.compile(r"\b([A-Z]{1,2})(?: ?(\d{3,6}))?\b")
 def normalise(scheme: Scheme, notation: str) -> list[str]:
     """The classes that a catalogue's notation stands for: none if it is invalid."""
     prefix = "DK|UDC|UDK" if scheme == "dk" else scheme.upper()
-    notation = re.sub(f"^({prefix})[: ]*", "", notation.strip())
+    notation = re.sub(f"^({prefix})[: ]*", "", unicodedata.normalize("NFKC", notation).strip())
     if scheme == "dk":
         return split_dk(notation)
     if scheme == "rvk":  # what follows the number is a Cutter or a key

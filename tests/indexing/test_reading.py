@@ -68,6 +68,9 @@ LAYOUTS = {
     "TSV": table("\t"),
     "German headers": table(";", ("ID", "Titel", "Zusammenfassung")),
     "title above": "Titel\nNeuerwerbungen, Stand Mai;;\n;;\n" + table(";"),
+    "total row": table() + "Summe,,3\n",
+    "pasted from a page": f"```\n{table()}```\n",
+    "trailing commas": JSONL.replace("}\n", ",},\n"),
     "separator hint": "sep=;\n" + table(";"),
 }
 
@@ -134,6 +137,10 @@ def test_headings_in_a_cell(read):
     )
     assert record.subjects == ["4000002-3", "102257938X"]
     assert record.classes == {"rvk": ["QP 1", "ST 2"]}
+
+
+def test_a_decimal_comma_in_a_notation(read):
+    assert read("Titel;DDC\na;541,395\n")[0].classes == {"ddc": ["541.395"]}
 
 
 def test_a_cut_off_archive_keeps_what_came_before(read):
