@@ -25,7 +25,7 @@ class AgenticConfig(BaseModel):
     min_search_coverage: Share = 0.5
     min_keyword_relevance: Share = 0.7
     min_overall_quality: Share = 0.7
-    target_precision: Annotated[float, Field(gt=0, lt=1)] = 0.8
+    target_precision: Annotated[float, Field(ge=0.5, le=0.99)] = 0.8
 
     blocked_headings: tuple[str, ...] = ()
     blocked_entity_types: tuple[str, ...] = ()

@@ -29,8 +29,12 @@ def dispatch(ledger: Ledger, job: Job, window: int) -> None:
     for batch in ledger.claim(job, window):
         ticket = _ticket(job, batch)
         order = Order(model=job.model, config=job.config, size=len(ticket.records), window=window)
-        Board(site().broker.client, ticket).open(order)
-        call("meta.plan", ticket).delay()
+        try:
+            Board(site().broker.client, ticket).open(order)
+            call("meta.plan", ticket).delay()
+        except (RedisError, OperationalError):
+            ledger.release(batch)  # an open board would hide it from the sweeper
+            raise
 
 
 def sweep(ledger: Ledger, job: Job) -> None:
@@ -53,6 +57,8 @@ def run_on_workers(
     """Feed the workers until every record has its result. `check` raises if they are gone."""
     broker = site().broker
     answered = time.monotonic()
+    with suppress(RedisError):
+        take_problem(broker.client, job.key)  # one of an earlier run may be mended by now
     try:
         while (tally := ledger.tally(job)).done < (job.total or 0):
             progress(tally)

@@ -43,6 +43,7 @@ def open_job(
     fingerprint = hashlib.sha256(repr(identity).encode()).hexdigest()
     job = ledger.open_job(fingerprint, [str(path) for path in source.paths], model, config)
     if job.total is not None:
+        ledger.reopen_broken(job)
         return job
     try:
         return ledger.take_in(job, source.records(), batch_size)
@@ -68,8 +69,8 @@ def give_up(ledger: Ledger, job: Job, batch: Batch, cause: str) -> None:
         ledger.split(batch)
         return
     [record] = ledger.records(batch)
-    message = f"The record could not be indexed: {cause}. Please report this with the record."
-    ledger.finish(batch, [Result.failure(record, message, job.model)])
+    message = f"The record could not be indexed: {cause}. Run the job again to retry it."
+    ledger.finish(batch, [Result.failure(record, message, job.model)], state="broken")
 
 
 def run_here(ledger: Ledger, job: Job, meta: MetaAgent, progress: Progress) -> None:

@@ -161,7 +161,7 @@ class Ledger:
                 connection.execute(insert(batches), second)
             return changed
 
-    def finish(self, batch: Batch, outcomes: Sequence[Result]) -> bool:
+    def finish(self, batch: Batch, outcomes: Sequence[Result], state: str = "done") -> bool:
         counts: Counter[str] = Counter(result.decision for result in outcomes)
         counts["retried"] = sum(result.retried for result in outcomes)
         rows = [
@@ -175,9 +175,18 @@ class Ledger:
             for position, result in zip(range(batch.start, batch.stop), outcomes, strict=True)
         ]
         with self._database.writing() as connection:
-            if changed := _change(connection, batch, state="done", **counts):
+            if changed := _change(connection, batch, state=state, **counts):
                 connection.execute(insert(results), rows)
             return changed
+
+    def reopen_broken(self, job: Job) -> None:
+        """Try the records again that broke an agent, since the cause may have passed."""
+        broken = and_(batches.c.job == job.id, batches.c.state == "broken")
+        starts = select(batches.c.start).where(broken)
+        with self._database.writing() as connection:
+            own = and_(results.c.job == job.id, results.c.position.in_(starts))
+            connection.execute(delete(results).where(own))
+            connection.execute(update(batches).where(broken).values(state="waiting", failed=0))
 
     def tally(self, job: Job) -> Tally:
         names = ("accept", "review", "failed", "retried")

@@ -61,7 +61,7 @@ batches = Table(
     Column("job", ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
     Column("start", Integer, primary_key=True),
     Column("stop", Integer, nullable=False),
-    Column("state", String, nullable=False, default="waiting"),  # waiting, sent or done
+    Column("state", String, nullable=False, default="waiting"),  # waiting, sent, done or broken
     Column("delivery", Integer, nullable=False, default=0),
     Column("sent", Float),
     # Counted here, so that progress never has to scan the results.

@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import sys
+import traceback
 
 import click
 
@@ -49,3 +50,7 @@ def main() -> None:
     except (click.Abort, KeyboardInterrupt):
         click.echo("Stopped.", err=True)
         sys.exit(INTERRUPTED)
+    except Exception:  # Python's own status, 1, would say that the job has finished
+        traceback.print_exc()
+        click.echo("This is a fault in schlagwerk. Please report it.", err=True)
+        sys.exit(UNUSABLE)

@@ -39,6 +39,7 @@ def announce_up(home: Path, broker_url: str) -> Iterator[None]:
         raise ServiceError(f"`schlagwerk up` already runs for {home}. Use it, or stop it first.")
 
     with exclusive(home / _UP, refuse) as file:
+        os.fchmod(file.fileno(), 0o600)  # the address may hold a password
         file.truncate(0)
         file.write(broker_url)
         file.flush()
@@ -49,7 +50,6 @@ def running_up(home: Path) -> str | None:
     """The broker of the `up` that runs for this home, if one does and this user may use it."""
     try:
         with (home / _UP).open() as file:
-            own = os.fstat(file.fileno()).st_uid == os.geteuid()
-            return file.read() or None if own and not _try_lock(file, fcntl.LOCK_SH) else None
-    except (FileNotFoundError, NotADirectoryError):
+            return None if _try_lock(file, fcntl.LOCK_SH) else file.read() or None
+    except OSError:
         return None

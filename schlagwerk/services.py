@@ -59,7 +59,7 @@ def run_up(settings: Settings, port: int) -> None:
             "or name one in SCHLAGWERK_BROKER_URL."
         )
     named = Broker(settings.broker_url) if settings.broker_url else None
-    with Cluster(server, named) as cluster, announce_up(settings.home, str(cluster.broker)):
+    with Cluster(server, named) as cluster, announce_up(settings.home, cluster.broker.url):
         _require_free(port)
         workers = max(settings.workers, 1)
         arguments = ["schlagwerk", "worker", "--concurrency", str(workers)]

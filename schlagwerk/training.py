@@ -6,14 +6,13 @@ from functools import partial
 from typing import Any
 
 from indexing.errors import ModelError
-from indexing.model.model import NO_VOCABULARY, Model
+from indexing.model.model import Model
 from indexing.model.store import ModelStore
 from indexing.records import Record
 from indexing.semantic import has_extra, require_extra
 from indexing.training.examples import Examples, collect
 from indexing.training.train import train
 from indexing.training.work import Work
-from indexing.vocabulary.headings import Vocabulary
 from schlagwerk.progress import bar, count, say
 from schlagwerk.settings import Settings
 
@@ -25,10 +24,12 @@ def run_training(
 ) -> None:
     started = time.monotonic()
     store = ModelStore(settings.models)
-    if not (vocabulary := store.current_parts().get("vocabulary")):
-        raise ModelError(NO_VOCABULARY)
-    parts = {"vocabulary": vocabulary}
-    headings: Vocabulary = store.open(store.register(parts)).vocabulary
+    parts = {
+        kind: part
+        for kind, part in store.current_parts().items()
+        if kind.startswith(("vocabulary", "concordance"))
+    }
+    headings = store.open(store.register(parts)).vocabulary
     try:
         examples = collect(records, headings)
     except ModelError as error:

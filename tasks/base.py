@@ -1,11 +1,13 @@
 """What the agents' tasks share: the ticket, the batch's board, and the way that they fail."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from celery import Signature, Task, signature
-from celery.exceptions import Ignore
+from celery.exceptions import Ignore, Reject
+from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from indexing.agents.case import Case
@@ -16,6 +18,7 @@ from workers.board import Board, Outcome, Ticket, Withdrawn, report_problem
 from workers.resources import meta_agent, site
 
 MAX_LOST_WORKERS = 1
+REDIS_PAUSE = 2
 
 
 class Assignment:
@@ -45,19 +48,26 @@ class Assignment:
         return self.ticket.model_copy(update=changes | {"why": outcome.why})
 
 
-def agent_task(name: str, **options: Any) -> Callable[[Callable[[Assignment], None]], Task]:
+def agent_task(name: str) -> Callable[[Callable[[Assignment], None]], Task]:
     def register(function: Callable[[Assignment], None]) -> Task:
         def run(task: Task, ticket: dict[str, Any]) -> None:
             try:
                 function(Assignment(task, Ticket.model_validate(ticket)))
-            except (Withdrawn, RedisError):  # the sweeper sends a lost batch again
+            except Withdrawn:
                 raise Ignore from None
+            except (RedisError, OperationalError):
+                # No record is to blame. If Redis has lost the batch, the sweeper sends it anew.
+                time.sleep(REDIS_PAUSE)
+                raise Reject(requeue=True) from None
             except SchlagwerkError as error:
                 problem = f"The worker {task.request.hostname} cannot go on. {error}"
                 report_problem(site().broker.client, ticket["job"], problem)
                 raise Ignore from None
 
-        return app.task(run, name=name, bind=True, max_retries=MAX_LOST_WORKERS, **options)
+        # Celery would wait three minutes before it retries a task whose process died.
+        return app.task(
+            run, name=name, bind=True, max_retries=MAX_LOST_WORKERS, default_retry_delay=0
+        )
 
     return register
 

@@ -1,6 +1,7 @@
 """The ClassificationAgent gives DK, RVK, DDC and BK classes, in the schemes that have data."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from indexing.agents.base import BaseAgent
 from indexing.agents.case import AgentResult, Case, Classes
@@ -83,7 +84,7 @@ class ClassificationAgent(BaseAgent[str, Classes]):
         classes = Classes(proposed={}, broader={}, heading=heading)
         for scheme in SCHEMES:
             ranked = proposals.get(scheme, [])
-            own = [entry for entry in ranked if is_assignable(scheme, entry[0])][: self._each]
+            own = list(islice((e for e in ranked if is_assignable(scheme, e[0])), self._each))
             if not own:
                 continue
             selected = dict(own) if self._by_spec else self._select(scheme, own)

@@ -73,5 +73,4 @@ class DerivedClassifier:
             return [
                 (n, weight) for number, weight in mapped for n in with_main_class("ddc", number)
             ]
-        # A range of the RVK is no notation that a book can have.
-        return [(notation, weight) for notation, weight in mapped if " - " not in notation]
+        return mapped

@@ -27,6 +27,7 @@ class Pool:
 
     classes: Array
     starts: Array
+    parents: Array
     columns: Columns
 
     def split(self, values: Array) -> list[Array]:
@@ -52,7 +53,11 @@ class LearnedClassifier:
             [logits] = self._forest.logits([table_of(pool.columns, len(pool.classes))])
             scores = expit(logits)
         else:
-            scores = np.asarray(pool.columns["vote"])
+            scores = np.asarray(pool.columns["vote"]) * pool.columns["nearest"]
+        # A main class holds wherever one below it does. The step up keeps it first in order.
+        np.maximum.at(
+            scores, pool.parents, np.where(pool.columns["depth"], np.nextafter(scores, 1), 0)
+        )
         return [
             [(self._notations[own[p]], float(score[p])) for p in best(score, len(own), LEAST_SCORE)]
             for own, score in zip(pool.split(pool.classes), pool.split(scores), strict=True)
@@ -80,9 +85,12 @@ class LearnedClassifier:
             "frequency": self._frequency[classes],
             "depth": self._depth[classes],
             "familiarity": np.array([familiarity(case) for case in cases])[rows],
+            "nearest": np.array([_nearest(case) for case in cases])[rows],
             "expected_headings": np.array([own.weights.sum() for own in leaders])[rows],
         }
-        return Pool(classes, rows.searchsorted(np.arange(len(cases))), {**columns, **context})
+        return Pool(
+            classes, rows.searchsorted(np.arange(len(cases))), parents, {**columns, **context}
+        )
 
     def _votes(self, cases: Sequence[Case], part: str) -> dict[str, Matrix]:
         """Each class's share among the nearest records, and a vote that only near twins win."""
@@ -111,6 +119,10 @@ class LearnedClassifier:
             cells.append(row * width + self._searched[best(closeness, EACH_SOURCE, floor=0.05)])
         rows, classes = np.divmod(np.concatenate(cells), width)
         return np.union1d(rows * width + classes, rows * width + self._parents[classes])
+
+
+def _nearest(case: Case) -> float:
+    return float(case.results["search.catalogue"].data.notes["similarities"].max(initial=0))
 
 
 def _at(matrix: Matrix, rows: Array, columns: Array) -> Array:

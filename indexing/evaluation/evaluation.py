@@ -10,7 +10,7 @@ from indexing.arrays import find
 from indexing.evaluation.figures import Comparison, Figures, figures, mistakes
 from indexing.model.model import Model
 from indexing.records import Record
-from indexing.training.examples import fingerprint, text_fingerprint
+from indexing.training.examples import fingerprints
 
 MOST_MISTAKES = 15
 MOST_GROUPS = 6
@@ -35,7 +35,7 @@ def testable(records: Iterable[Record], model: Model, left_out: Counter[str]) ->
     """The records that can judge the model. The others are counted in `left_out`."""
     known = model.training["fingerprints"] if model.training else np.zeros(0, np.uint64)
     for record in records:
-        prints = np.array([fingerprint(record), text_fingerprint(record)], np.uint64)
+        prints = np.array(fingerprints(record), np.uint64)
         if record.error:
             left_out["unreadable"] += 1
         elif not record.subjects:

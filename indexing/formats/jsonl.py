@@ -8,7 +8,7 @@ from typing import Any
 
 from indexing.errors import InputError
 from indexing.formats.lines import Line
-from indexing.formats.rows import Columns, Row
+from indexing.formats.rows import Columns, Row, first_filled
 
 MAX_DOCUMENT = 100_000_000
 MAX_DEPTH = 100
@@ -18,6 +18,8 @@ _DECODER = json.JSONDecoder(
     parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
 )
 _GAP = re.compile(r"[\s,\[\]]*")
+_OPENING = re.compile(r'\{\s*"\w+"')
+_WRAPPERS = {"records", "documents", "docs", "items", "results", "data"}
 _ID = re.compile(r'"id"\s*:\s*"([^"\\]{1,200})"')
 
 
@@ -81,19 +83,35 @@ def _rows_in(text: str, number: int, columns: Columns) -> Iterator[Row]:
             known = _ID.search(text, start)
             values = {"id": known[1]} if known else {}
             yield Row(number, values, f"it is not valid JSON ({cause}). Mend or remove it")
+            # In an array on one line, the next record begins as this one does.
+            opening = _OPENING.match(text, start)
+            if opening and (start := text.find(opening[0], opening.end())) >= 0:
+                continue
             return
         if not isinstance(value, dict):
             yield Row(number, error="it is not a JSON object. Mend or remove it")
             return
-        yield _row(value, number, columns)
+        yield from (_row(entry, number, columns) for entry in _unwrapped(value, columns))
+
+
+def _unwrapped(entry: dict[str, Any], columns: Columns) -> list[dict[str, Any]]:
+    """An export may wrap its records, as in {"records": [...]}."""
+    for name in sorted(_WRAPPERS.intersection(entry)):
+        inner = entry[name] if isinstance(entry[name], list) else []
+        are_objects = inner and all(isinstance(item, dict) for item in inner)
+        if are_objects and columns.usable(columns.match(list(inner[0]))):
+            return inner
+    return [entry]
 
 
 def _row(entry: dict[str, Any], number: int, columns: Columns) -> Row:
     values = list(entry.values())
-    fields = {name: values[places[0]] for name, places in columns.match(list(entry)).items()}
-    if any(map(_too_deep, fields.values())):
+    if any(map(_too_deep, values)):
         return Row(number, error=f"it is nested over {MAX_DEPTH} levels deep. Flatten it")
-    return Row(number, fields)
+    ranks = columns.match(list(entry))
+    return Row(
+        number, {name: first_filled(values[p[0]] for p in own) for name, own in ranks.items()}
+    )
 
 
 def _too_deep(value: Any, depth: int = 0) -> bool:

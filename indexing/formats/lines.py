@@ -17,6 +17,7 @@ STDIN = Path("-")
 MAX_LINE = 10_000_000
 _HEAD = 4096
 _UNDECODED = re.compile("[\udc80-\udcff]+")
+_NOT_ASCII = re.compile("[^\x00-\x7f]+")
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -108,12 +109,16 @@ def _encoding(head: bytes, path: Path) -> str:
     )
 
 
+def _as_cp1252(run: re.Match[str]) -> str:
+    return run[0].encode("utf-8", "surrogateescape").decode("cp1252", "replace")
+
+
 def _mend(line: str) -> str:
     """Read bytes that are not UTF-8 as cp1252, line by line, since files get joined."""
     if line.isascii():
         return line.replace("\0", "").rstrip("\x1a")
     if _UNDECODED.search(line):
-        line = _UNDECODED.sub(
-            lambda run: run[0].encode("utf-8", "surrogateescape").decode("cp1252", "replace"), line
-        )
+        # A line with UTF-8 umlauts is UTF-8 with stray bytes; in any other, "ß“" is no UTF-8 pair.
+        wrong = _UNDECODED if re.search("[äöüÄÖÜß]", line) else _NOT_ASCII
+        line = wrong.sub(_as_cp1252, line.lstrip("\ufeff"))
     return line.replace("\0", "").rstrip("\x1a").lstrip("\ufeff")

@@ -5,14 +5,17 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import get_args
 
 from indexing.errors import InputError
 from indexing.formats.jsonl import read_json_rows
 from indexing.formats.lines import STDIN, Line, read_lines
-from indexing.formats.rows import Columns, Row, items_of, text_of, texts_of
+from indexing.formats.rows import Columns, Row, clean, items_of, text_of, texts_of
 from indexing.formats.table import HEADER_LINES, read_table_rows
 from indexing.records import SCHEMES, Record, Scheme
+from indexing.results import Decision
 
+ID_SEPARATORS = r"\s,;|"
 LONGEST_TITLE = 200
 MAX_TEXT_LINES = 25_000
 RECORD_COLUMNS = Columns(
@@ -24,6 +27,7 @@ RECORD_COLUMNS = Columns(
         "dc_description inhalt text",
         "language": "sprache lang dc_language",
         "subjects": "subject_uris gnd gnd_ids schlagwörter schlagwoerter schlagworte",
+        "decision": "",
         "dk": "udc udk",
         "rvk": "",
         "ddc": "dewey",
@@ -50,7 +54,7 @@ def _parse(
     first = next((line for line in lines if line.error or line.text.strip()), None)
     if first is None:
         raise InputError(f"{path} is empty. Check the export that made it.")
-    if first.text.lstrip().startswith("<"):
+    if re.match(r"\s*<([?!]|[\w:]+(\s+[\w:]+=|/?>\s*(<|$)))", first.text):
         raise InputError(f"{path} is XML or HTML. Save it as JSON Lines, CSV or TSV.")
     head = [first, *itertools.islice(lines, HEADER_LINES)]
     if source_format is None:
@@ -65,7 +69,7 @@ def _parse(
 def read_records(paths: Iterable[Path], source_format: str | None = None) -> Iterator[Record]:
     """Every record in order, the unreadable ones too. A file with none to read is an error."""
     for path in paths:
-        name = "stdin" if path == STDIN else path.name
+        name = "stdin" if path == STDIN else clean(path.name)
         first_error, usable = None, False
         for row in read_rows(path, RECORD_COLUMNS, source_format):
             record = _record(row, name)
@@ -90,6 +94,8 @@ def read_text(argument: str) -> Record:
             return _only_record(path, lines)
     elif re.fullmatch(r"\S+\.(txt|md|jsonl?|csv|tsv|gz|pdf)", argument):
         raise InputError(f"{argument} looks like a file, but there is none. Check the path.")
+    if not text.strip():
+        raise InputError("There is no text. Give a title, an abstract, or a file with them.")
     title, _, abstract = text.strip().partition("\n")
     if len(title) > LONGEST_TITLE or title.endswith(tuple(",-")):
         first, *rest = re.split(r"(?<=[.!?])\s", text.strip(), maxsplit=1)
@@ -111,14 +117,17 @@ def _record(row: Row, name: str) -> Record:
     record_id = text_of(values.get("id")) or f"{name}:{row.line}"
     if row.error:
         return Record(id=record_id, error=f"{name}, line {row.line}: {row.error}.")
-    references = items_of(values.get("subjects"), r";|,\s")
+    # In a file that `enrich` wrote, the headings are proposals and no librarian's.
+    is_result = text_of(values.get("decision")) in get_args(Decision)
+    indexing = {} if is_result else values
+    references = items_of(indexing.get("subjects"), ID_SEPARATORS)
     return Record(
         id=record_id,
         title=" : ".join(texts_of([values.get("title"), values.get("subtitle")])),
         abstract=text_of(values.get("abstract")),
         language=text_of(values.get("language")),
         subjects=list(dict.fromkeys(map(heading_id, references))),
-        classes={s: own for s in SCHEMES if (own := _notations(s, values.get(s)))},
+        classes={s: own for s in SCHEMES if (own := _notations(s, indexing.get(s)))},
     )
 
 

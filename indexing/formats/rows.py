@@ -1,9 +1,8 @@
 """Named values from JSON Lines, CSV or TSV: what records, headings and classes are read from."""
 
-import itertools
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -32,18 +31,13 @@ class Columns:
         }
         self.needs_one_of = needs_one_of
 
-    def match(self, names: list[str]) -> dict[str, list[int]]:
-        """For each field, the places of the columns that bear its best-fitting name."""
-        known = sorted(
-            (*self._fields[plain], place)
-            for place, plain in enumerate(map(_plain, names))
-            if plain in self._fields
-        )
-        places = {}
-        for name, group in itertools.groupby(known, key=lambda entry: entry[0]):
-            entries = list(group)
-            places[name] = [place for _, rank, place in entries if rank == entries[0][1]]
-        return dict(sorted(places.items(), key=lambda item: item[1]))
+    def match(self, names: list[str]) -> dict[str, list[list[int]]]:
+        """For each field the places of its columns, by name, the best-fitting name first."""
+        ranks: dict[str, dict[int, list[int]]] = {}
+        for place, name in enumerate(names):
+            if known := self._fields.get(_plain(name)):
+                ranks.setdefault(known[0], {}).setdefault(known[1], []).append(place)
+        return {name: [own[rank] for rank in sorted(own)] for name, own in ranks.items()}
 
     def usable(self, fields: Mapping[str, object]) -> bool:
         return any(name in fields for name in self.needs_one_of)
@@ -53,6 +47,10 @@ class Columns:
 def _plain(name: str) -> str:
     name = re.sub(r"\s*[(\[].*[)\]]\s*$", "", unicodedata.normalize("NFC", name))
     return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def first_filled(values: Iterable[Any]) -> Any:
+    return next((value for value in values if value and str(value).strip()), "")
 
 
 def clean(text: str) -> str:
@@ -75,7 +73,10 @@ def text_of(value: Any) -> str:
 
 
 def items_of(value: Any, separators: str = ";|") -> list[str]:
-    """The members of a list, which a table holds in one cell, perhaps as Python prints it."""
+    """The members of a list, which a table holds in one cell, perhaps as Python prints it.
+
+    `separators` are single characters, as in a regular expression's brackets.
+    """
     if isinstance(value, dict):
         value = value.get("id") or value.get("uri") or value.get("notation")
     if isinstance(value, list):

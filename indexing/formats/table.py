@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from indexing.errors import InputError
 from indexing.formats.lines import MAX_LINE, Line
-from indexing.formats.rows import Columns, Row
+from indexing.formats.rows import Columns, Row, first_filled
 
 HEADER_LINES = 50
 MAX_ROW_LINES = 20_000
@@ -21,7 +21,7 @@ _UNIT = re.compile(r"[(\[].{1,20}[)\]]|-")
 class _Header:
     separator: str
     cells: list[str]
-    places: dict[str, list[int]]
+    places: dict[str, list[list[int]]]
     text_places: list[int]
 
 
@@ -68,8 +68,10 @@ def read_table_rows(lines: Iterator[Line], columns: Columns, name: str) -> Itera
         cells, error = _read_cells(source, header)
         if _is_content(cells, header):
             values = {
-                name: "\n".join(cells[place] for place in places if place < len(cells))
-                for name, places in header.places.items()
+                name: first_filled(
+                    "\n".join(cells[p] for p in own if p < len(cells)) for own in ranks
+                )
+                for name, ranks in header.places.items()
             }
             yield Row(first.number, values, error or _misfit(cells, header, columns))
 
@@ -77,13 +79,15 @@ def read_table_rows(lines: Iterator[Line], columns: Columns, name: str) -> Itera
 def _find_header(
     lines: Iterator[Line], columns: Columns, name: str
 ) -> tuple[_Header, Iterator[Line]]:
-    head = list(itertools.islice((line for line in lines), HEADER_LINES))
+    head = list(itertools.islice(lines, HEADER_LINES))
     candidates = []
     for index, line in enumerate(head):
         for separator in _SEPARATORS:
             cells = next(csv.reader([line.text], delimiter=separator, skipinitialspace=True), [])
             if columns.usable(places := columns.match(cells)):
-                texts = [place for name in columns.needs_one_of for place in places.get(name, [])]
+                texts = [
+                    p for name in columns.needs_one_of for own in places.get(name, []) for p in own
+                ]
                 candidates.append((index, _Header(separator, cells, places, texts)))
     if not candidates:
         wanted = " or ".join(f"'{column}'" for column in columns.needs_one_of)
@@ -91,11 +95,21 @@ def _find_header(
             f"{name} is neither JSON Lines nor a table with a column {wanted} in its first "
             f"{HEADER_LINES} lines. Add a header line that names the columns."
         )
-    # A heading above the table may itself read "Titel"; the real header names more columns.
-    index, header = max(candidates, key=lambda found: (len(found[1].places), -found[0]))
+    index, header = max(candidates, key=lambda found: _fitness(found[1], found[0] == 0))
     if len(header.cells) == 1:
         header.separator = "\x1f"  # one column: a comma is part of the text
     return header, itertools.chain(head[index + 1 :], lines)
+
+
+def _fitness(header: _Header, is_first: bool) -> tuple[bool, int]:
+    """A caption above the table may read "Titel", and a title in it "Bild, Text, Sprache".
+
+    So the header is the first line that names the most columns. Below the top it must name an id,
+    a title, or all its columns.
+    """
+    names_all = len(header.places) == len([cell for cell in header.cells if cell])
+    is_sure = names_all or not header.places.keys().isdisjoint(("id", "title"))
+    return is_first or is_sure, len(header.places)
 
 
 def _read_cells(source: _Lines, header: _Header) -> tuple[list[str], str | None]:
@@ -124,9 +138,15 @@ def _swallowed_rows(cells: list[str], taken: list[Line], header: _Header) -> boo
     width = len(header.cells)
     if any(cell.strip() for cell in cells[width:]):
         return True
-    return header.separator == "\t" and all(
-        line.text.count("\t") == width - 1 for line in taken if line.text.strip()
-    )
+    lines = [line.text for line in taken if line.text.strip()]
+    are_rows = all(line.count(header.separator) == width - 1 for line in lines)
+    return are_rows and _look_alike(lines, header)
+
+
+def _look_alike(lines: list[str], header: _Header) -> bool:
+    """The lines of a cell may hold separators by chance, but then no id stands before each."""
+    starts = [line.split(header.separator)[0] for line in lines]
+    return header.separator == "\t" or all(re.fullmatch(r"\S*\d\S*", start) for start in starts)
 
 
 def _unquoted(cell: str) -> str:
@@ -141,11 +161,13 @@ def _is_content(cells: list[str], header: _Header) -> bool:
         return False
     if len(header.cells) == 1:
         return True
-    if cells == header.cells or (len(filled) == 1 and cells[0].startswith("# ")):
+    is_total = 0 not in header.text_places and _TOTAL.fullmatch(cells[0])
+    if cells == header.cells or (is_total and not any(map(str.isalpha, "".join(cells[1:])))):
         return False
-    is_total = _TOTAL.fullmatch(cells[0]) and not any(map(str.isalpha, "".join(cells[1:])))
-    has_text = any(cells[place].strip() for place in header.text_places if place < len(cells))
-    return not is_total and (has_text or not all(map(_UNIT.fullmatch, filled)))
+    if any(cells[place].strip() for place in header.text_places if place < len(cells)):
+        return True
+    is_comment = len(filled) == 1 and cells[0].startswith("# ")
+    return not (is_comment or all(map(_UNIT.fullmatch, filled)))
 
 
 def _misfit(cells: list[str], header: _Header, columns: Columns) -> str | None:
@@ -153,5 +175,7 @@ def _misfit(cells: list[str], header: _Header, columns: Columns) -> str | None:
     counts = f"the header has {width} columns, and this line {len(cells)}"
     if any(cell.strip() for cell in cells[width:]):
         return f"{counts}. Put text that contains {header.separator!r} in quotation marks"
-    present = {name: places for name, places in header.places.items() if places[0] < len(cells)}
+    present = {
+        name: places for name, places in header.places.items() if min(map(min, places)) < len(cells)
+    }
     return None if columns.usable(present) else f"{counts}. Complete or remove it"

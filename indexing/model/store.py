@@ -102,6 +102,7 @@ class ModelStore:
 
     def register(self, parts: Parts) -> str:
         """Make these parts a model, without making it the current one."""
+        self.folder.mkdir(parents=True, exist_ok=True)
         manifest = json.dumps({"format": MODEL_FORMAT, "parts": parts}, indent=1, sort_keys=True)
         version = hashlib.sha256(manifest.encode()).hexdigest()[:12]
         with replacing(self.folder / f"{version}.json") as stream:

@@ -72,7 +72,7 @@ class Judge(BaseModel):
 
     def cut_off(self, kind: Kind, config: AgenticConfig) -> CutOff | None:
         cut_offs = self.limits[kind].cut_offs["agentic" if config.searches_again else "linear"]
-        return cut_offs.get(max(math.ceil(round(100 * config.target_precision, 6)), 50))
+        return cut_offs.get(math.ceil(round(100 * config.target_precision, 6)))
 
     def why_no_cut_off(self, kind: Kind, config: AgenticConfig) -> str:
         these = "with an abstract" if kind == "abstract" else "with only a title"

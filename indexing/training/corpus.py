@@ -20,6 +20,7 @@ GRAPH_TERMS = 30
 NAMES_PER_PHRASE = 10
 MOST_VARIANTS = 8
 SMALL = 2000
+FEWEST_CLASSED = 100
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def build_corpus(records: list[Record], vocabulary: Vocabulary, work: Work) -> C
         titles=titles,
         names=terms.matrix(names),
         headings=marks([vocabulary.ids.rows(r.subjects) for r in records], len(vocabulary)),
-        classes={s: given for s in SCHEMES if len((given := _classes(records, s))[0])},
+        classes={s: given for s in SCHEMES if _is_enough((given := _classes(records, s))[1])},
         named_in_title=in_title,
         named_in_abstract=in_abstract,
         similar=_similar(without_affixes(whole, terms), work),
@@ -125,6 +126,11 @@ def _classes(records: Sequence[Record], scheme: Scheme) -> tuple[Ids, Matrix]:
     ]
     ids = Ids.of({label for labels in given for label in labels})
     return ids, marks([ids.rows(labels) if labels else () for labels in given], len(ids))
+
+
+def _is_enough(given: Matrix) -> bool:
+    """A few stray notations must not stand for a whole scheme."""
+    return bool(np.count_nonzero(np.diff(given.indptr)) >= min(FEWEST_CLASSED, given.shape[0] / 2))
 
 
 def _similar(texts: Matrix, work: Work) -> Matrix:

@@ -21,14 +21,10 @@ class Examples:
     """Headings that the vocabulary lacks."""
 
 
-def fingerprint(record: Record) -> int:
-    """Tells a training record again, also among records of another catalogue with the same ids."""
-    return key(f"{record.id}\n{record.title}")
-
-
-def text_fingerprint(record: Record) -> int:
-    """Tells a training record again under another id."""
-    return key(f"{record.title}\n{record.abstract}")
+def fingerprints(record: Record) -> list[int]:
+    """What tells a training record again: its text, or its id and title if the abstract changed."""
+    by_text = key(f"{record.title}\n{record.abstract}")
+    return [by_text, key(f"{record.id}\t{record.title}")] if record.title else [by_text]
 
 
 def collect(records: Iterable[Record], vocabulary: Vocabulary) -> Examples:
@@ -40,7 +36,7 @@ def collect(records: Iterable[Record], vocabulary: Vocabulary) -> Examples:
         rows = vocabulary.ids.rows(record.subjects)
         known = [subject for subject, row in zip(record.subjects, rows, strict=True) if row >= 0]
         examples.unknown.update(s for s in record.subjects if s not in known)
-        identity = key(f"{text_fingerprint(record)} {sorted(known)}")
+        identity = key(f"{fingerprints(record)[0]} {sorted(known)}")
         if not any(map(str.isalnum, record.title + record.abstract[:MAX_ABSTRACT])):
             examples.without_text += 1
         elif not known:

@@ -4,16 +4,19 @@ import numpy as np
 from scipy import sparse
 
 from indexing.arrays import Matrix, Shelf
+from indexing.records import Scheme
 from indexing.searches.terms import AFFIX
 from indexing.training.corpus import Corpus, without_affixes
-from indexing.training.examples import fingerprint, text_fingerprint
+from indexing.training.examples import fingerprints
 from indexing.vocabulary.headings import Vocabulary
 from indexing.vocabulary.notations import top_level
 
 
-def write_tables(corpus: Corpus, vocabulary: Vocabulary, shelf: Shelf) -> None:
+def write_tables(
+    corpus: Corpus, vocabulary: Vocabulary, hints: dict[Scheme, Matrix], shelf: Shelf
+) -> None:
     shelf["heading_ids"] = vocabulary.ids.array
-    prints = [made(record) for record in corpus.records for made in (fingerprint, text_fingerprint)]
+    prints = [own for record in corpus.records for own in fingerprints(record)]
     shelf["fingerprints"] = np.unique(np.array(prints, np.uint64))
     corpus.terms.save(shelf / "terms")
     _write_catalogue(corpus, shelf / "catalogue")
@@ -26,7 +29,7 @@ def write_tables(corpus: Corpus, vocabulary: Vocabulary, shelf: Shelf) -> None:
         own["frequency"] = given.sum(axis=0)
         own.put_matrix("of_records", given)
         classed = corpus.headings.T @ (np.diff(given.indptr) > 0).astype(np.float32)
-        shares = sparse.diags_array(1 / (classed + 1)) @ (corpus.headings.T @ given)
+        shares = sparse.diags_array(1 / (classed + 1)) @ (corpus.headings.T @ given + hints[scheme])
         own.put_matrix("from_headings", _pruned(Matrix(shares), 0.01))
 
 

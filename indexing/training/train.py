@@ -17,6 +17,7 @@ from indexing.training.corpus import Corpus, build_corpus
 from indexing.training.cut_offs import find_unseen_from, fit_judge
 from indexing.training.embedding import write_embedding
 from indexing.training.forests import OneSided, fit_classes, fit_rankers
+from indexing.training.hints import class_hints
 from indexing.training.linear import write_classifiers
 from indexing.training.rehearsal import Trial, folds, rehearse
 from indexing.training.semantic import Meanings
@@ -28,10 +29,8 @@ FEWEST_TO_CALIBRATE = 300
 
 
 def train(store: ModelStore, parts: Parts, records: list[Record], work: Work) -> str:
-    """Train with the vocabulary of `parts`, and with their encoder if there is one."""
-    shelves: dict[str, Shelf] = {
-        kind: store.shelf(parts[kind]) for kind in ("vocabulary", "encoder") if kind in parts
-    }
+    """Train with the vocabulary of `parts`, and their concordances and encoder, if any."""
+    shelves = {kind: store.shelf(part) for kind, part in parts.items()}
     with ExitStack() as drafts:
 
         def write(shelf: Shelf) -> None:
@@ -75,9 +74,10 @@ def prepare(
         write_embedding(corpus.only(rows), own, shown)
 
     list(replace(work, track=Work().track).map("", embed, range(len(plans))))
+    hints = {s: class_hints(s, ids, vocabulary, parts) for s, (ids, _) in corpus.classes.items()}
     for own, rows in plans:
         part = corpus.only(rows)
-        write_tables(part, vocabulary, own)
+        write_tables(part, vocabulary, hints, own)
         write_classifiers(part, own / "learned", work)
         if meanings:
             meanings.write(rows, part.headings, own / "semantic")

@@ -52,7 +52,6 @@ class Vocabulary:
     def __init__(self, shelf: Shelf) -> None:
         self.ids = Ids(shelf["ids"])
         self.labels = shelf.strings("labels")
-        self.definitions = shelf.strings("definitions")
         self.ddc = shelf.strings("ddc")
         self.entity_types = shelf["entity_types"]
         self.broader = shelf.ragged("broader")

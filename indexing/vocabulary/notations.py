@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from indexing.records import Scheme
 
@@ -83,6 +84,10 @@ def with_main_class(scheme: Scheme, notation: str) -> list[str]:
     return list(dict.fromkeys([notation, top_level(scheme, notation)]))
 
 
+@lru_cache(maxsize=50_000)
 def is_assignable(scheme: Scheme, notation: str) -> bool:
-    """Whether a librarian could give this notation: 621 yes, but not the RVK's bare QP."""
-    return scheme in ("dk", "ddc") or len(notation) > 3
+    """Whether a librarian could give this notation: 621 yes, but not the RVK's QP or a range."""
+    if scheme == "dk":
+        return bool(split_dk(notation))
+    is_group = " - " in notation or (scheme == "bk" and len(notation) == 2)
+    return not is_group and normalise(scheme, notation) == [notation]

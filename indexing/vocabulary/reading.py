@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from indexing.errors import InputError
-from indexing.formats.reading import heading_id, read_rows
+from indexing.formats.reading import ID_SEPARATORS, heading_id, read_rows
 from indexing.formats.rows import Columns, Row, items_of, text_of, texts_of
 from indexing.records import SCHEMES, Scheme
 from indexing.vocabulary.headings import TOPIC, Heading
@@ -32,8 +32,6 @@ _CLASS_COLUMNS = Columns(
     {
         "notation": "code",
         "caption": "pref_label label benennung bezeichnung",
-        "broader": "oberklasse",
-        "uri": "",
     },
     needs_one_of=("notation",),
 )
@@ -78,10 +76,14 @@ def read_headings(paths: Iterable[Path]) -> list[Heading]:
             id=heading_id(_required(row, "id", where, MAX_ID)),
             variants=[name[:MAX_NAME] for name in items_of(values.get("variants"))],
             label_en=text_of(values.get("label_en"))[:MAX_NAME],
-            broader=list(map(heading_id, items_of(values.get("broader"), r";|,\s"))),
-            related=list(map(heading_id, items_of(values.get("related"), r";|,\s"))),
+            broader=list(map(heading_id, items_of(values.get("broader"), ID_SEPARATORS))),
+            related=list(map(heading_id, items_of(values.get("related"), ID_SEPARATORS))),
             definition=text_of(values.get("definition")),
-            ddc=[n for ddc in items_of(values.get("ddc"), r";|,\s") for n in normalise("ddc", ddc)],
+            ddc=[
+                n
+                for ddc in items_of(values.get("ddc"), ID_SEPARATORS)
+                for n in normalise("ddc", ddc)
+            ],
             entity_type=next(texts_of(values.get("entity_type")), TOPIC).lower()[:MAX_ID],
         )
         headings[heading.id] = heading
@@ -89,17 +91,11 @@ def read_headings(paths: Iterable[Path]) -> list[Heading]:
 
 
 def read_classes(paths: Iterable[Path]) -> list[Entry]:
-    entries, by_uri = {}, {}
-    for where, row in _rows(paths, _CLASS_COLUMNS):
-        notation = _required(row, "notation", where, MAX_ID)
-        broader = next(iter(items_of(row.values.get("broader"), "\n")), "")
-        entries[notation] = (_required(row, "caption", where, 10 * MAX_NAME), broader)
-        if uri := text_of(row.values.get("uri")):
-            by_uri[uri] = notation
-    return [
-        Entry(notation, caption, by_uri.get(broader, broader))
-        for notation, (caption, broader) in entries.items()
-    ]
+    captions = {
+        _required(row, "notation", where, MAX_ID): _required(row, "caption", where, 10 * MAX_NAME)
+        for where, row in _rows(paths, _CLASS_COLUMNS)
+    }
+    return [Entry(*entry) for entry in captions.items()]
 
 
 def read_concordance(paths: Iterable[Path]) -> dict[tuple[str, Scheme], list[Mapping]]:

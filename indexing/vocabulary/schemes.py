@@ -17,7 +17,6 @@ from indexing.vocabulary.notations import ancestors, rvk_bounds
 class Entry(NamedTuple):
     notation: str
     caption: str
-    broader: str
 
 
 class Mapping(NamedTuple):
@@ -30,17 +29,12 @@ class Captions:
     def __init__(self, shelf: Shelf) -> None:
         self.notations = Ids(shelf["notations"])
         self._captions = shelf.strings("captions")
-        self._broader = shelf["broader"]
         self._terms = TermIndex.load(shelf / "terms")
         self._postings = shelf.matrix("postings")
         self._row = lru_cache(maxsize=50_000)(lambda name: int(self.notations.rows([name])[0]))
 
     def caption(self, notation: str) -> str | None:
         return self._captions[row] if (row := self._row(notation)) >= 0 else None
-
-    def broader(self, notation: str) -> str | None:
-        row = self._row(notation)
-        return self.notations[self._broader[row]] if row >= 0 <= self._broader[row] else None
 
     def similarity(self, text: Text) -> Array:
         """How like the text each caption is."""
@@ -51,7 +45,6 @@ def write_captions(entries: Sequence[Entry], shelf: Shelf) -> None:
     ordered = sorted(entries, key=lambda entry: entry.notation.encode())
     notations = Ids.of(entry.notation for entry in ordered)
     shelf["notations"] = notations.array
-    shelf["broader"] = notations.rows([entry.broader for entry in ordered])
     shelf.put_strings("captions", (entry.caption for entry in ordered))
     texts = [Text.of(entry.caption) for entry in ordered]
     terms = TermIndex.fit([count_terms(texts)], fewest=1)

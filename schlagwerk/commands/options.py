@@ -51,7 +51,7 @@ def indexing(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option(
             "--precision",
             "target_precision",
-            type=click.FloatRange(0, 1, min_open=True, max_open=True),
+            type=click.FloatRange(0.5, 0.99),
             help="The share of right headings wanted in accepted records (default: 0.8).",
         ),
     )

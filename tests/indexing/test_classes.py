@@ -54,6 +54,11 @@ def test_learned_classes_are_calibrated_and_back_off(library):
     assert (broader.notation, broader.selected, broader.calibrated) == ("ST", True, True)
 
 
+def test_a_main_class_is_at_least_as_likely_as_one_below_it(library):
+    for result in MetaAgent(library.model, AgenticConfig()).run(list(read_records([library.new]))):
+        assert "." not in result.classes["ddc"][0].notation
+
+
 def test_classification_can_be_turned_off(library):
     title = library.invented.headings[9]["label"]
     result = index(library.model, title, enable_classification=False)

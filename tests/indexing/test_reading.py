@@ -139,6 +139,36 @@ def test_headings_in_a_cell(read):
     assert record.classes == {"rvk": ["QP 1", "ST 2"]}
 
 
+@pytest.mark.parametrize(
+    ("content", "titles"),
+    [
+        (
+            'id,title\n1,"Chemie\n2,Physik\n3,Disketten 3.5"\n4,Bio\n',
+            ["", "Physik", 'Disketten 3.5"', "Bio"],
+        ),
+        ('id,title\n1,"Wald\nFeld, Flur"\n', ["Wald Feld, Flur"]),
+        (
+            "Titel\nChemie\nBild, Text, Sprache\na, b, c\n",
+            ["Chemie", "Bild, Text, Sprache", "a, b, c"],
+        ),
+        ("title,abstract\n# MeToo,\nSumme,\n", ["# MeToo", "Summe"]),
+        ("<Neu> im Mai\nid;title\n1;a\n", ["a"]),
+        ("title,Titel\n,a\nb,c\n", ["a", "b"]),
+        ('{"title": null, "titel": "a"}', ["a"]),
+        ('[{"title": "a"}, {"title": oops}, {"title": "c"}]', ["a", "", "c"]),
+        ('{"description": "x", "records": [{"title": "a"}, {"title": "b"}]}', ["a", "b"]),
+        ("Titel\n„Gruß“ und »Maß«\n".encode("cp1252"), ["„Gruß“ und »Maß«"]),
+    ],
+)
+def test_no_record_is_lost_or_garbled(read, content, titles):
+    assert [record.title for record in read(content)] == titles
+
+
+def test_proposals_are_not_taken_for_a_librarians_headings(read):
+    [record] = read('{"title": "a", "decision": "review", "subjects": [{"id": "4000002-3"}]}')
+    assert record.subjects == []
+
+
 def test_a_decimal_comma_in_a_notation(read):
     assert read("Titel;DDC\na;541,395\n")[0].classes == {"ddc": ["541.395"]}
 

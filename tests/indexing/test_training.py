@@ -33,10 +33,17 @@ def test_the_model_is_accurate_calibrated_and_keeps_its_precision(library, recor
 def test_a_higher_precision_accepts_fewer(library, records):
     accepted = [
         sum(r.decision == "accept" for r in run(library.model, records, target_precision=wanted))
-        for wanted in (0.6, 0.9, 0.999)
+        for wanted in (0.6, 0.9, 0.99)
     ]
-    assert accepted[0] > accepted[1] > accepted[2] == 0
-    assert "too little" in run(library.model, records[:1], target_precision=0.999)[0].reason
+    assert accepted[0] > accepted[1] > accepted[2]
+
+
+def test_a_precision_that_training_could_not_show_means_review(trained, records):
+    model = open_model(trained.store)
+    del model.judge.limits["abstract"].cut_offs["agentic"][80]
+    results = run(model, records[:10])
+    assert {result.decision for result in results} == {"review"}
+    assert "too little training data to show a precision of 80%" in results[0].reason
 
 
 def test_a_records_own_indexing_never_reaches_its_prediction(library, records):

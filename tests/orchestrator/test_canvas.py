@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import wait_for
+from tests.conftest import EXAMPLES, wait_for
 from tests.library import read_lines, write_lines
 from workers.app import QUEUES
 
@@ -51,12 +51,13 @@ def test_each_agent_has_its_queue_and_searches_run_in_parallel(
     # Workers apart from `meta` get a ledger that could not be opened.
     start_worker("--queues", "meta")
     start_worker("--queues", *QUEUES[1:], MEET="1", SCHLAGWERK_DATABASE_URL="sqlite:////dev/null/x")
-    on_workers = enrich(trained, library.new, SCHLAGWERK_BROKER_URL=broker.url)
+    strict = ("--precision", "0.93")
+    on_workers = enrich(trained, library.new, *strict, SCHLAGWERK_BROKER_URL=broker.url)
     log = read_lines(trained.folder / "tasks.jsonl")
     assert {(entry["task"].split(".")[0], entry["queue"]) for entry in log} == {
         (queue, queue) for queue in QUEUES
     }
-    assert on_workers == here(trained, library.new)
+    assert on_workers == here(trained, library.new, *strict)
     doubtful = [
         n for n, result in enumerate(on_workers) if result["agent_iterations"]["search"] > 1
     ]
@@ -70,9 +71,12 @@ def test_each_agent_has_its_queue_and_searches_run_in_parallel(
 def test_a_re_enqueue_carries_only_the_failing_records_and_improves_them(
     untrained, broker, start_worker
 ):
-    titles = ["Homogene Katalyse, heterogene Katalyse", "Stahlbetonbrücken"] * 2
-    titles[0] = titles[2] = "Homogene Katalyse und heterogene Katalyse mit Katalysator"
+    titles = ["Wald, Forstwirtschaft", "Stahlbetonbrücken"] * 2
     source = write_lines(untrained.folder / "in.jsonl", [{"title": title} for title in titles])
+    # The check wants two headings for each term, which takes homonyms in so small a vocabulary.
+    homonyms = [{"id": label, "label": f"{label} (Motiv)"} for label in ("Wald", "Forstwirtschaft")]
+    more = write_lines(untrained.folder / "more.jsonl", homonyms)
+    untrained.run("vocab", "load", EXAMPLES / "vocabulary.jsonl", more)
     start_worker()
     results = enrich(untrained, source, "--profile", "spec", SCHLAGWERK_BROKER_URL=broker.url)
     log = read_lines(untrained.folder / "tasks.jsonl")

@@ -60,6 +60,9 @@ def test_a_record_that_breaks_an_agent_fails_alone(tmp_path, lexical_model):
     errors = [json.loads(result)["error"] for result in ledger.results(job)]
     assert [place for place, error in enumerate(errors) if error] == [4]
     assert "planted" in errors[4]
+    ledger.reopen_broken(job)
+    run_here(ledger, job, MetaAgent(lexical_model, AgenticConfig()), lambda tally: None)
+    assert (ledger.tally(job).review, ledger.tally(job).failed) == (len(RECORDS), 0)
 
 
 def test_a_ledger_of_a_later_format_is_refused(tmp_path):
