@@ -1,7 +1,8 @@
 # Needs only Python 3.11 or later with pip. All else goes into .venv and .tools.
 PYTHON ?= python3
 UV := .tools/uv/bin/uv
-export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/redis/bin
+FULL := .tools/full
+export PATH := $(PATH):$(CURDIR)/.tools/redis/bin
 
 .PHONY: demo test test-all lint redis extras
 
@@ -19,19 +20,20 @@ test: .venv/.installed
 	.venv/bin/pytest -m "not slow"
 
 test-all: extras redis
-	.venv/bin/pytest $(PYTEST_OPTIONS)
+	$(FULL)/bin/pytest $(PYTEST_OPTIONS)
 
 lint: extras
-	.venv/bin/ruff check
-	.venv/bin/ruff format --check
-	.venv/bin/mypy
-	.venv/bin/lint-imports
+	$(FULL)/bin/ruff check
+	$(FULL)/bin/ruff format --check
+	$(FULL)/bin/mypy
+	$(FULL)/bin/lint-imports
 
 redis: .venv/.installed
 	@.venv/bin/python scripts/get_redis.py .tools/redis
 
-extras: .venv/.installed
-	$(UV) sync --locked --inexact --all-extras
+# Apart from .venv, where the semantic extra would make every training use it.
+extras: | $(UV)
+	UV_PROJECT_ENVIRONMENT=$(FULL) $(UV) sync --locked --all-extras --python $(PYTHON)
 
 .venv/.installed: pyproject.toml uv.lock | $(UV)
 	$(UV) sync --frozen --inexact --python $(PYTHON)
