@@ -2,9 +2,9 @@
 PYTHON ?= python3
 UV := .tools/uv/bin/uv
 FULL := .tools/full
-export PATH := $(PATH):$(CURDIR)/.tools/redis/bin
+export PATH := $(PATH):$(CURDIR)/.tools/redis/bin:$(CURDIR)/.tools/ollama/bin
 
-.PHONY: demo test test-all lint redis extras
+.PHONY: demo test test-all lint redis ollama extras
 
 demo: export SCHLAGWERK_HOME := $(CURDIR)/.demo
 demo: .venv/.installed
@@ -19,7 +19,7 @@ test: .venv/.installed
 	-@$(MAKE) --no-print-directory redis
 	.venv/bin/pytest -m "not slow"
 
-test-all: extras redis
+test-all: extras redis ollama
 	$(FULL)/bin/pytest $(PYTEST_OPTIONS)
 
 lint: extras
@@ -28,8 +28,8 @@ lint: extras
 	$(FULL)/bin/mypy
 	$(FULL)/bin/lint-imports
 
-redis: .venv/.installed
-	@.venv/bin/python scripts/get_redis.py .tools/redis
+redis ollama: .venv/.installed
+	@.venv/bin/python scripts/get_server.py $@ .tools/$@
 
 # Apart from .venv, where the semantic extra would make every training use it.
 extras: | $(UV)

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from indexing.records import Record, Scheme
 
 Decision = Literal["accept", "review", "failed"]
+LlmProblem = Literal["budget", "server", "reply"]
 
 
 class Evidence(BaseModel):
@@ -28,6 +29,26 @@ class Class(BaseModel):
     score: float
     selected: bool
     calibrated: bool
+    evidence: list[Evidence] = []
+
+
+class LlmUse(BaseModel):
+    """What the language model was asked for one record."""
+
+    models: list[str] = []
+    calls: int = 0
+    cached: int = 0
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+    cached_tokens: int = 0
+    """What the cached replies once took."""
+    seconds: float = 0.0
+    problem: LlmProblem | None = None
+    """Why a question stayed without an answer."""
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.reply_tokens
 
 
 class Result(BaseModel):
@@ -48,6 +69,7 @@ class Result(BaseModel):
     agent_iterations: dict[str, int] = {}
     reflection_notes: list[str] = []
     model: str
+    llm: LlmUse | None = None
     error: str | None = None
 
     @classmethod

@@ -6,9 +6,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Iterations = Annotated[int, Field(ge=1, le=10)]
+ModelName = Annotated[str, Field(min_length=1)]
+
+LLM_PATIENCE = 200
+"""Seconds for one question with all its attempts. A task's time limit must lie above it."""
 
 
-class AgenticConfig(BaseModel):
+class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     profile: Literal["catalogue", "spec"] = "catalogue"
@@ -30,9 +34,30 @@ class AgenticConfig(BaseModel):
     blocked_headings: tuple[str, ...] = ()
     blocked_entity_types: tuple[str, ...] = ()
 
-    scientific_model: str = "cogito:32b"
-    fiction_model: str = "cogito:14b"
-    general_model: str = "cogito:14b"
+    llm: Literal["off", "doubtful", "always"] = "off"
+    llm_provider: Literal["ollama", "openai"] = "ollama"
+    llm_url: str = ""
+    llm_model: ModelName | None = None
+    scientific_model: ModelName = "cogito:32b"
+    fiction_model: ModelName = "cogito:14b"
+    general_model: ModelName = "cogito:14b"
+    strong_model: ModelName = "cogito:32b"
+    llm_think: Literal["low", "medium", "high"] | bool = False
+    llm_token_budget: Annotated[int, Field(ge=0)] = 10_000_000
+    llm_record_tokens: Annotated[int, Field(ge=0)] = 2000
+    llm_abstract_bytes: Annotated[int, Field(ge=0, le=20_000)] = 600
+    llm_context: Annotated[int, Field(ge=2048, le=262_144)] = 4096
+    llm_timeout: Annotated[float, Field(gt=0, le=LLM_PATIENCE)] = 90
+
+
+class AgenticConfig(Options):
+    prompts: tuple[tuple[str, str], ...] = ()
+    """Their names and texts, so that an edit does not change a running job."""
+
+    @property
+    def llm_models(self) -> list[str]:
+        by_type = (self.scientific_model, self.fiction_model, self.general_model)
+        return [self.llm_model] if self.llm_model else sorted({*by_type, self.strong_model})
 
     @property
     def searches_again(self) -> bool:

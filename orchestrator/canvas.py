@@ -11,6 +11,7 @@ from orchestrator.database import Database
 from orchestrator.dispatch import dispatch
 from orchestrator.jobs import give_up
 from orchestrator.ledger import Batch, Job, Ledger
+from tasks import llm
 from tasks.agents import TASKS
 from tasks.base import Assignment, agent_task, call
 from tasks.search import search_chord
@@ -18,7 +19,7 @@ from workers.app import app
 from workers.board import Outcome, Ticket
 from workers.resources import site
 
-_RESULTS = ("meta", "search", "search.", "keyword", "classification", "validation", "best")
+_RESULTS = ("meta", "search", "search.", "keyword", "classification", "validation", "best", "llm")
 
 
 @cache
@@ -65,13 +66,48 @@ def _next_round(assignment: Assignment, cases: list[Case], why: str = "") -> Out
 
 
 def _go_on(assignment: Assignment, outcome: Outcome, next_round: int) -> None:
+    ticket = _ticket(assignment, outcome, next_round)
+    if outcome.records:
+        agents = [call(TASKS[name], ticket) for name in assignment.meta.agents if name in TASKS]
+        chain(search_chord(ticket, outcome.searches), *agents, call("meta.decide", ticket)).delay()
+    elif assignment.meta.consultant:
+        everyone = Outcome(records=list(range(assignment.order.size)))
+        call("meta.open_consultation", _ticket(assignment, everyone, next_round)).delay()
+    else:
+        _finish(assignment)
+
+
+def _ticket(assignment: Assignment, outcome: Outcome, next_round: int) -> Ticket:
+    changes = {"round": next_round, "records": outcome.records, "why": outcome.why}
+    return assignment.ticket.model_copy(update=changes)
+
+
+@agent_task("meta.open_consultation")
+def open_consultation(assignment: Assignment) -> None:
+    _, batch = _look_up(assignment)
+
+    def work(cases: list[Case]) -> Outcome:
+        due = llm.consultant(assignment).open(_ledger().records(batch), cases)
+        return Outcome(records=[case.position for case in due], why="for the language model")
+
+    _consult(assignment, assignment.step(("meta", "validation"), work), assignment.ticket.round)
+
+
+@agent_task("meta.decide_consultation")
+def decide_consultation(assignment: Assignment) -> None:
+    def work(cases: list[Case]) -> Outcome:
+        again = [case.position for case in cases if case.consultation.open]
+        return Outcome(records=again, why="the language model's choice goes back with feedback")
+
+    _consult(assignment, assignment.step(("llm",), work), assignment.ticket.round + 1)
+
+
+def _consult(assignment: Assignment, outcome: Outcome, next_round: int) -> None:
     if not outcome.records:
         _finish(assignment)
         return
-    changes = {"round": next_round, "records": outcome.records, "why": outcome.why}
-    ticket = assignment.ticket.model_copy(update=changes)
-    agents = [call(TASKS[name], ticket) for name in assignment.meta.agents if name in TASKS]
-    chain(search_chord(ticket, outcome.searches), *agents, call("meta.decide", ticket)).delay()
+    ticket = _ticket(assignment, outcome, next_round)
+    chain(call(name, ticket) for name in (llm.ASK, llm.CHECK, "meta.decide_consultation")).delay()
 
 
 def _finish(assignment: Assignment) -> None:

@@ -12,6 +12,7 @@ from orchestrator.jobs import Progress
 from orchestrator.ledger import Batch, Job, Ledger
 from tasks.base import call
 from workers.board import Board, Order, Ticket, take_problem
+from workers.meter import SharedMeter
 from workers.resources import site
 
 POLL = 0.2
@@ -66,6 +67,8 @@ def run_on_workers(
             try:
                 if problem := take_problem(broker.client, job.key):
                     raise ServiceError(problem)
+                if job.config.llm != "off":
+                    SharedMeter(broker.client, job.key).restore(tally.llm_tokens)
                 sweep(ledger, job)
                 dispatch(ledger, job, window)
                 answered = time.monotonic()

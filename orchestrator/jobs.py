@@ -12,12 +12,17 @@ from indexing.agents.meta import MetaAgent
 from indexing.errors import InputError, SchlagwerkError
 from indexing.formats.lines import STDIN
 from indexing.formats.reading import read_records
+from indexing.llm.questions import Answers
 from indexing.records import Record
 from indexing.results import Result
 from indexing.settings import AgenticConfig
-from orchestrator.ledger import Batch, Job, Ledger, Tally
+from orchestrator.ledger import Batch, Job, Ledger
+from orchestrator.tally import Tally
 
 Progress = Callable[[Tally], object]
+
+LLM_BATCH_SIZE = 20
+"""A language model takes seconds for a record, and results are kept batch by batch."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +48,10 @@ def open_job(
     fingerprint = hashlib.sha256(repr(identity).encode()).hexdigest()
     job = ledger.open_job(fingerprint, [str(path) for path in source.paths], model, config)
     if job.total is not None:
-        ledger.reopen_broken(job)
+        ledger.reopen_faulty(job)
         return job
+    if config.llm != "off":
+        batch_size = min(batch_size, LLM_BATCH_SIZE)
     try:
         return ledger.take_in(job, source.records(), batch_size)
     except InputError:
@@ -73,7 +80,9 @@ def give_up(ledger: Ledger, job: Job, batch: Batch, cause: str) -> None:
     ledger.finish(batch, [Result.failure(record, message, job.model)], state="broken")
 
 
-def run_here(ledger: Ledger, job: Job, meta: MetaAgent, progress: Progress) -> None:
+def run_here(
+    ledger: Ledger, job: Job, meta: MetaAgent, llm: Answers | None, progress: Progress
+) -> None:
     while True:
         # With none left to claim, take over what an ended or a parallel run has in flight.
         batches = ledger.claim(job, len(flying := ledger.in_flight(job)) + 1) or flying[:1]
@@ -81,7 +90,7 @@ def run_here(ledger: Ledger, job: Job, meta: MetaAgent, progress: Progress) -> N
             return
         for batch in batches:
             try:
-                results = meta.run(ledger.records(batch))
+                results = meta.run(ledger.records(batch), llm)
             except SchlagwerkError:
                 raise
             except Exception as error:  # whatever one record causes must stop no other

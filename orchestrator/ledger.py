@@ -9,7 +9,6 @@ import json
 import time
 import uuid
 import zlib
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +20,7 @@ from indexing.results import Result
 from indexing.settings import AgenticConfig
 from orchestrator.database import Database
 from orchestrator.schema import batches, jobs, records, results
+from orchestrator.tally import SPENT, Tally
 
 _CHUNK = 1000
 
@@ -40,18 +40,6 @@ class Batch:
     start: int
     stop: int
     delivery: int
-
-
-@dataclass(frozen=True)
-class Tally:
-    accept: int
-    review: int
-    failed: int
-    retried: int
-
-    @property
-    def done(self) -> int:
-        return self.accept + self.review + self.failed
 
 
 class Ledger:
@@ -162,8 +150,7 @@ class Ledger:
             return changed
 
     def finish(self, batch: Batch, outcomes: Sequence[Result], state: str = "done") -> bool:
-        counts: Counter[str] = Counter(result.decision for result in outcomes)
-        counts["retried"] = sum(result.retried for result in outcomes)
+        counts = {name: batches.c[name] + n for name, n in Tally.of(outcomes)._asdict().items()}
         rows = [
             {
                 "job": batch.job,
@@ -179,18 +166,18 @@ class Ledger:
                 connection.execute(insert(results), rows)
             return changed
 
-    def reopen_broken(self, job: Job) -> None:
-        """Try the records again that broke an agent, since the cause may have passed."""
-        broken = and_(batches.c.job == job.id, batches.c.state == "broken")
-        starts = select(batches.c.start).where(broken)
+    def reopen_faulty(self, job: Job) -> None:
+        """Try again what broke an agent or found no language model: the cause may have passed."""
+        faulty = (batches.c.state == "broken") | (batches.c.unanswered_server > 0)
+        undone = {name: 0 for name in Tally._fields if name not in SPENT}
+        reopen = update(batches).where(batches.c.job == job.id, faulty).returning(*batches.c)
         with self._database.writing() as connection:
-            own = and_(results.c.job == job.id, results.c.position.in_(starts))
-            connection.execute(delete(results).where(own))
-            connection.execute(update(batches).where(broken).values(state="waiting", failed=0))
+            for batch in connection.execute(reopen.values(state="waiting", **undone)).all():
+                within = results.c.position.between(batch.start, batch.stop - 1)
+                connection.execute(delete(results).where(results.c.job == job.id, within))
 
     def tally(self, job: Job) -> Tally:
-        names = ("accept", "review", "failed", "retried")
-        sums = select(*(func.coalesce(func.sum(batches.c[name]), 0) for name in names))
+        sums = select(*(func.coalesce(func.sum(batches.c[name]), 0) for name in Tally._fields))
         with self._database.reading() as connection:
             return Tally(*connection.execute(sums.where(batches.c.job == job.id)).one())
 

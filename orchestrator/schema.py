@@ -1,6 +1,7 @@
 """The ledger's tables."""
 
 from sqlalchemy import (
+    BigInteger,
     Boolean,
     Column,
     Float,
@@ -13,6 +14,8 @@ from sqlalchemy import (
     Table,
     Text,
 )
+
+from orchestrator.tally import Tally
 
 LEDGER_FORMAT = 1
 
@@ -64,8 +67,6 @@ batches = Table(
     Column("state", String, nullable=False, default="waiting"),  # waiting, sent, done or broken
     Column("delivery", Integer, nullable=False, default=0),
     Column("sent", Float),
-    # Counted here, so that progress never has to scan the results.
-    *(Column(name, Integer, nullable=False, default=0) for name in ("accept", "review", "failed")),
-    Column("retried", Integer, nullable=False, default=0),
+    *(Column(name, BigInteger, nullable=False, default=0) for name in Tally._fields),
     Index("batches_by_state", "job", "state", "start"),
 )

@@ -9,7 +9,7 @@ import traceback
 import click
 
 from indexing.errors import SchlagwerkError
-from schlagwerk.commands import enrich, evaluate, services, suggest, train, vocab
+from schlagwerk.commands import enrich, evaluate, prompts, services, suggest, train, vocab
 
 UNUSABLE, INTERRUPTED = 2, 130
 
@@ -26,6 +26,7 @@ for command in (
     enrich.enrich,
     suggest.suggest,
     evaluate.evaluate,
+    prompts.prompts,
     services.up,
     services.worker,
 ):

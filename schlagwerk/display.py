@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from indexing.agents.case import AgentResult, Plan, Verdict
+from indexing.agents.consultation import Consultation
 from indexing.results import Class, Result
-from schlagwerk.progress import printable, say
+from schlagwerk.progress import count, printable, say
 
 _SHOWN = {
     "coverage": "coverage {:.0%}",
@@ -31,6 +32,8 @@ def show_step(agent: str, result: AgentResult[Any]) -> None:
         say(f"    Main terms: {', '.join(words[place] for place in plan.terms) or 'none'}")
         say(f"    Searches: {', '.join(plan.searches) or 'none'}")
         notes = result.reflection_notes
+    elif isinstance(result.data, Consultation):
+        notes = _show_consultation(result.data)
     else:
         metrics = result.quality_metrics
         figures = ", ".join(_SHOWN[key].format(metrics[key]) for key in metrics if key in _SHOWN)
@@ -42,6 +45,25 @@ def show_step(agent: str, result: AgentResult[Any]) -> None:
         say(f"{name}, {step}: {figures} {'✓' if result.success else '✗'}")
     for note in notes:
         say(f"    {note}")
+
+
+def _show_consultation(state: Consultation) -> list[str]:
+    """What goes back to the model, or at the end all that was noted."""
+    use, latest = state.use, state.opinions[-1] if state.opinions else None
+    say(
+        f"Language model {latest.model if latest else state.model}: {count(use.calls, 'call')}, "
+        f"{use.cached} cached, {count(use.tokens, 'token')}, {use.seconds:.1f} s"
+    )
+    if state.terms and len(state.opinions) <= 1:
+        say(
+            f"    Search terms: {', '.join(state.terms)} ({', '.join(['lexical', *state.sources])})"
+        )
+    if latest:
+        say(
+            f"    Chose {len(latest.chosen)} of {count(len(latest.shown), 'heading')}, "
+            f"{len(latest.supported)} with a quotation that is in the record"
+        )
+    return state.feedback if state.open else state.notes
 
 
 def show_result(result: Result) -> None:

@@ -10,12 +10,14 @@ import click
 
 from indexing.errors import InputError
 from indexing.evaluation.evaluation import Evaluation, evaluate, figure_table, testable
-from indexing.evaluation.figures import Comparison
+from indexing.evaluation.figures import Comparison, figures
 from indexing.evaluation.report import render
 from indexing.files import check_output, replacing
 from indexing.records import Record
 from indexing.results import Result
 from orchestrator.jobs import Source
+from orchestrator.ledger import Job
+from schlagwerk.language_model import say_its_cost
 from schlagwerk.progress import count, printable, say
 from schlagwerk.running import Run
 from schlagwerk.settings import Settings
@@ -59,10 +61,13 @@ def run_evaluation(
             f"{file}: none of the headings is in the loaded vocabulary, such as "
             f"'{records[0].subjects[0]}'. Give headings by their ids, and load their vocabulary."
         )
-    job = run.complete(_Sample(source.paths, source.limit, source.format, records))
-    results = map(Result.model_validate_json, run.ledger.results(job))
-    comparisons = list(map(Comparison.of, records, results))
+    sample = _Sample(source.paths, source.limit, source.format, records)
+    job, comparisons = _compare(run, sample)
     evaluation = evaluate(comparisons, model, left_out)
+    if settings.llm != "off":
+        say_its_cost(run.ledger.tally(job), settings.llm_token_budget)
+        _, without = _compare(Run(settings.changed(llm="off"), vocabulary), sample)
+        evaluation.groups = {"without llm": figures(without)} | evaluation.groups
     if not report:
         report = settings.home / "reports" / f"eval-{job.id}.html"
         report.parent.mkdir(exist_ok=True)
@@ -75,6 +80,12 @@ def run_evaluation(
         else _text(evaluation)
     )
     say(f"The report is in {report}.")
+
+
+def _compare(run: Run, sample: _Sample) -> tuple[Job, list[Comparison]]:
+    job = run.complete(sample)
+    results = map(Result.model_validate_json, run.ledger.results(job))
+    return job, list(map(Comparison.of, sample.kept, results))
 
 
 def _text(evaluation: Evaluation) -> str:

@@ -5,13 +5,13 @@ import os
 import socket
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from indexing.errors import ServiceError, SettingsError
 from schlagwerk.locks import announce_up, running_up
 from schlagwerk.progress import count, say
 from schlagwerk.settings import Settings
-from workers.app import QUEUES, app
+from workers.app import LLM_QUEUE, LOCAL_QUEUES, QUEUES, app
 from workers.broker import Broker
 from workers.cluster import Cluster, find_server
 
@@ -27,19 +27,47 @@ def run_worker(settings: Settings, queues: Sequence[str], private: bool) -> int:
     broker = Broker(url)
     broker.check()
 
+    queues = queues or QUEUES
+    if not (local := [queue for queue in queues if queue != LLM_QUEUE]):
+        return _serve(settings, broker, queues, settings.llm_parallel, private)
+    with ExitStack() as stack:
+        if LLM_QUEUE in queues:
+            sibling = stack.enter_context(Cluster(None, broker))
+            start_workers(sibling, settings, [LLM_QUEUE], private, quiet=False)
+        return _serve(settings, broker, local, max(settings.workers, 1), private)
+
+
+def start_workers(
+    cluster: Cluster, settings: Settings, queues: Sequence[str], private: bool, quiet: bool = True
+) -> None:
+    """The llm queue gets processes of its own, so that waiting for a model holds up no other."""
+    for name, own, processes in (
+        ("worker", [queue for queue in queues if queue != LLM_QUEUE], max(settings.workers, 1)),
+        ("llm worker", [queue for queue in queues if queue == LLM_QUEUE], settings.llm_parallel),
+    ):
+        if own:
+            arguments = ["schlagwerk", "worker", "--queues", *own, f"--concurrency={processes}"]
+            arguments += ["--private"] if private else []
+            cluster.start_module(name, arguments, settings.environment, quiet)
+
+
+def _serve(
+    settings: Settings, broker: Broker, queues: Sequence[str], processes: int, private: bool
+) -> int:
     import lightgbm  # noqa: F401  (once, before the children are forked)
 
     import orchestrator.canvas  # noqa: F401  (registers the tasks)
     from workers.resources import Site, settle
 
-    settle(Site(broker, settings.models, settings.ledger))
+    settle(Site(broker, settings.models, settings.ledger, settings.llm_access))
     # The collector then leaves the libraries' objects alone, and the children keep sharing them.
     gc.freeze()
     gc.set_threshold(50_000)  # a batch makes many small objects, and hardly a cycle
+    name = "agents" if tuple(queues) == LOCAL_QUEUES else "+".join(queues)
     worker = app.Worker(
-        hostname=f"{'+'.join(queues) or 'agents'}-{os.getpid()}@{socket.gethostname()}",
-        queues=queues or QUEUES,
-        concurrency=max(settings.workers, 1),
+        hostname=f"{name}-{os.getpid()}@{socket.gethostname()}",
+        queues=queues,
+        concurrency=processes,
         pool_cls="prefork",
         loglevel="WARNING" if private else "INFO",
         task_events=not private,
@@ -62,8 +90,7 @@ def run_up(settings: Settings, port: int) -> None:
     with Cluster(server, named) as cluster, announce_up(settings.home, cluster.broker.url):
         _require_free(port)
         workers = max(settings.workers, 1)
-        arguments = ["schlagwerk", "worker", "--concurrency", str(workers)]
-        cluster.start_module("worker", arguments, settings.environment)
+        start_workers(cluster, settings, QUEUES, private=False)
         flower = [
             "flower",
             f"--address={LOOPBACK}",

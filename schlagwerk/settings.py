@@ -3,15 +3,19 @@
 import difflib
 import os
 import tomllib
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, get_origin
 
-from pydantic import Field, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 
 from indexing.errors import SettingsError
 from indexing.formats.lines import read_lines
 from indexing.formats.rows import items_of
-from indexing.settings import AgenticConfig
+from indexing.llm.address import server_url
+from indexing.llm.prompts import read_prompts
+from indexing.llm.questions import Access
+from indexing.settings import AgenticConfig, Options
 
 FILE_NAME = "schlagwerk.toml"
 PREFIX = "SCHLAGWERK_"
@@ -25,17 +29,44 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class Settings(AgenticConfig):
+class Settings(Options):
     home: Path = Field(default_factory=_default_home)
     broker_url: str | None = None
     database_url: str | None = None
     workers: Annotated[int, Field(ge=0, le=256)] = Field(default_factory=_cores)
     batch_size: Annotated[int, Field(ge=1, le=2000)] = 200
     semantic_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    llm_api_key: SecretStr | None = None
+    llm_parallel: Annotated[int, Field(ge=1, le=64)] = 1
+
+    @cached_property
+    def config(self) -> AgenticConfig:
+        options = {name: getattr(self, name) for name in Options.model_fields}
+        if self.llm == "off":  # its settings then start no new job
+            return AgenticConfig(**{n: options[n] for n in options if not n.startswith("llm")})
+        options |= {"llm_url": self._llm_url(), "prompts": read_prompts(self.prompts)}
+        return AgenticConfig(**options)
+
+    def changed(self, **changes: object) -> "Settings":
+        return Settings(**dict(self.model_dump(), **changes))
+
+    def _llm_url(self) -> str:
+        if self.llm_url:
+            return server_url(self.llm_url, "llm_url")
+        if self.llm_provider != "ollama":
+            raise SettingsError("This llm_provider needs llm_url. Set it to http://HOST:PORT/v1.")
+        return server_url(os.environ.get("OLLAMA_HOST", ""), "OLLAMA_HOST")
 
     @property
-    def config(self) -> AgenticConfig:
-        return AgenticConfig(**{name: getattr(self, name) for name in AgenticConfig.model_fields})
+    def llm_access(self) -> Access:
+        key = self.llm_api_key.get_secret_value().strip() if self.llm_api_key else None
+        if key and not (key.isascii() and key.isprintable()):
+            raise SettingsError("llm_api_key has characters that no key has. Copy it again.")
+        return Access(self.home / "llm-cache.sqlite", key)
+
+    @property
+    def prompts(self) -> Path:
+        return self.home / "prompts"
 
     @property
     def models(self) -> Path:
@@ -55,6 +86,8 @@ class Settings(AgenticConfig):
         return {
             f"{PREFIX}HOME": str(self.home),
             f"{PREFIX}DATABASE_URL": f"sqlite:///{self.ledger}",
+            f"{PREFIX}LLM_API_KEY": self.llm_access.api_key or "",
+            f"{PREFIX}LLM_PARALLEL": str(self.llm_parallel),
         }
 
 
@@ -78,8 +111,9 @@ def load_settings(**flags: Any) -> Settings:
             remedy = f"Did you mean '{similar[0]}'?" if similar else "Remove it."
             raise SettingsError(f"{source} is not a setting. {remedy}") from error
         message = fault["msg"].replace("Input should", "It should").replace("tuple", "list")
-        raise SettingsError(f"{source} cannot be {fault['input']!r}. {message}.") from error
-    return settings.model_copy(update={"home": settings.home.expanduser().absolute()})
+        value = "that" if name == "llm_api_key" else repr(fault["input"])
+        raise SettingsError(f"{source} cannot be {value}. {message}.") from error
+    return settings.changed(home=settings.home.expanduser().absolute())
 
 
 def _variables() -> dict[str, Any]:

@@ -16,6 +16,7 @@ from indexing.records import Record
 from indexing.settings import AgenticConfig
 from indexing.vocabulary.reading import read_headings
 from tests.library import Library, write_lines
+from tests.scripted_server import ScriptedServer
 from workers.cluster import Cluster, find_server
 
 ROOT = Path(__file__).parent.parent
@@ -134,6 +135,13 @@ def redis_server():
 def broker(redis_server):
     with Cluster(redis_server) as cluster:
         yield cluster.broker
+
+
+@pytest.fixture
+def server():
+    scripted = ScriptedServer()
+    yield scripted
+    scripted.stop()
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,16 @@
 """The Celery app and its queues."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from celery import Celery
 
 from workers.broker import Broker
 
-QUEUES = ("meta", "search", "keyword", "classification", "validation")
+LOCAL_QUEUES = ("meta", "search", "keyword", "classification", "validation")
+LLM_QUEUE = "llm"
+QUEUES = (*LOCAL_QUEUES, LLM_QUEUE)
 
 # Each must stay below the next, or a healthy task is delivered again.
 SOFT_TIME_LIMIT = 240
@@ -55,7 +58,7 @@ def connect(broker: Broker) -> None:
     app.conf.result_backend = f"workers.backend:QuietBackend+{address}"
 
 
-def unserved_queues() -> list[str]:
+def unserved_queues(needed: Sequence[str]) -> list[str]:
     replies = app.control.inspect(timeout=2).active_queues() or {}
     served = {queue["name"] for queues in replies.values() for queue in queues}
-    return [queue for queue in QUEUES if queue not in served]
+    return [queue for queue in needed if queue not in served]

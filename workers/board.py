@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from indexing.agents.case import Case, parse_result
 from indexing.settings import AgenticConfig
+from workers.app import TIME_LIMIT
 
 LEASE = 600
 """Seconds without a step after which the board expires, and its batch counts as lost."""
@@ -51,6 +52,11 @@ class Order(BaseModel):
     size: int
     window: int
 
+    @property
+    def lease(self) -> int:
+        """On the llm queue a batch may wait for a long task of each of the others."""
+        return LEASE + (self.window * TIME_LIMIT if self.config.llm != "off" else 0)
+
 
 class Outcome(BaseModel):
     """The records that need more work after a step, and the searches that are due for them."""
@@ -67,13 +73,13 @@ class Withdrawn(Exception):
 class Board:
     def __init__(self, client: redis.Redis, ticket: Ticket) -> None:
         self._client: Any = client
-        self._ticket = ticket
+        self._ticket, self._lease = ticket, LEASE
         self._key = f"schlagwerk:{ticket.job}:{ticket.batch}:{ticket.delivery}"
 
     def open(self, order: Order) -> None:
         with self._client.pipeline() as pipeline:
             pipeline.hset(self._key, "order", order.model_dump_json())
-            pipeline.expire(self._key, LEASE).execute()
+            pipeline.expire(self._key, order.lease).execute()
 
     def is_open(self) -> bool:
         return bool(self._client.exists(self._key))
@@ -82,9 +88,11 @@ class Board:
         self._client.unlink(self._key)
 
     def order(self) -> Order:
-        if (order := self._client.hget(self._key, "order")) is None:
+        if (content := self._client.hget(self._key, "order")) is None:
             raise Withdrawn
-        return Order.model_validate_json(order)
+        order = Order.model_validate_json(content)
+        self._lease = order.lease
+        return order
 
     def load(self, places: Sequence[int], names: Iterable[str]) -> list[Case]:
         wanted = [(place, name) for name in names for place in places]
@@ -115,7 +123,7 @@ class Board:
                 if result is not before.get(name)
                 for part in (f"{name}/{case.position}", result.model_dump_json())
             ]
-            arguments = (LEASE, step, outcome.model_dump_json(), *changes)
+            arguments = (self._lease, step, outcome.model_dump_json(), *changes)
             if (done := self._client.eval(_COMMIT, 1, self._key, *arguments)) is None:
                 raise Withdrawn
         return Outcome.model_validate_json(done)

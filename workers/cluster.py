@@ -66,20 +66,27 @@ class Cluster:
                 raise ServiceError(f"{server} does not answer. Try --workers 0.")
             time.sleep(0.02)
 
-    def start_module(self, name: str, arguments: Sequence[str], env: Mapping[str, str]) -> None:
+    def start_module(
+        self, name: str, arguments: Sequence[str], env: Mapping[str, str], quiet: bool = True
+    ) -> None:
         """Run `python -m` against this broker, away from the user's working directory."""
         command = [sys.executable, "-P", "-m", *arguments]
-        self._start(name, command, {**env, "SCHLAGWERK_BROKER_URL": self.broker.url})
+        self._start(name, command, {**env, "SCHLAGWERK_BROKER_URL": self.broker.url}, quiet=quiet)
 
     def _start(
-        self, name: str, command: list[str], env: Mapping[str, str], removes: str = ""
+        self,
+        name: str,
+        command: list[str],
+        env: Mapping[str, str],
+        removes: str = "",
+        quiet: bool = True,
     ) -> None:
         with self._log(name).open("ab") as log:
             self._processes[name] = subprocess.Popen(
                 [sys.executable, "-I", "-S", lifeline.__file__, removes, *command],
                 stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
+                stdout=log if quiet else None,
+                stderr=log if quiet else None,
                 cwd=self.folder,
                 env=os.environ | dict(env),
                 start_new_session=True,  # Ctrl-C reaches the owner alone, which ends the rest

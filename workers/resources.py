@@ -5,11 +5,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from indexing.agents.meta import MetaAgent
+from indexing.llm.questions import Access, Answers
 from indexing.model.model import Model
 from indexing.model.store import ModelStore
 from indexing.settings import AgenticConfig
 from workers.app import app, connect
 from workers.broker import Broker
+from workers.meter import SharedMeter
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Site:
     broker: Broker
     models: Path
     ledger: Path
+    llm: Access
 
 
 def settle(site: Site) -> None:
@@ -39,3 +42,10 @@ def _model(version: str) -> Model:
 @lru_cache(maxsize=4)
 def meta_agent(version: str, config: AgenticConfig) -> MetaAgent:
     return MetaAgent(_model(version), config)
+
+
+@lru_cache(maxsize=4)
+def language_model(job: str, config: AgenticConfig) -> Answers:
+    from indexing.llm.client import LanguageModel
+
+    return LanguageModel(config, site().llm, SharedMeter(site().broker.client, job))

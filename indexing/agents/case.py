@@ -5,6 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
+from indexing.agents.consultation import Consultation
 from indexing.agents.strategies import Strategy, TextType
 from indexing.arrays import Packed
 from indexing.records import Scheme
@@ -71,6 +72,7 @@ _DATA: dict[str, Any] = {
     "keyword": Keywords,
     "classification": Classes,
     "validation": Verdict,
+    "llm": Consultation,
     "best": Result,
     "hits": Hits,
 }
@@ -120,3 +122,8 @@ class Case:
     @property
     def validation(self) -> AgentResult[Verdict]:
         return self.results["validation"]
+
+    @property
+    def consultation(self) -> Consultation:
+        consultation: Consultation = self.results["llm"].data
+        return consultation

@@ -96,6 +96,24 @@ class ClassificationAgent(BaseAgent[str, Classes]):
                         classes.broader[scheme] = self._class(scheme, notation, score, not selected)
         return classes
 
+    def rescored(
+        self, case: Case, scores: dict[Scheme, list[float]], calibrated: bool
+    ) -> AgentResult[Classes]:
+        """The proposed classes with other scores, which are `calibrated` or only an order."""
+        classes: Classes = case.results[self.name].data.model_copy(deep=True)
+        for scheme, entries in classes.proposed.items():
+            if scores[scheme] == [entry.score for entry in entries]:
+                continue
+            for entry, score in zip(entries, scores[scheme], strict=True):
+                entry.score, entry.calibrated = round(score, 4), entry.calibrated and calibrated
+            entries.sort(key=lambda entry: -entry.score)
+            selected = self._select(scheme, [(entry.notation, entry.score) for entry in entries])
+            for entry in entries:
+                entry.selected = self._by_spec or entry.notation in selected
+            if broader := classes.broader.get(scheme):
+                broader.selected = not any(entry.selected for entry in entries)
+        return self._measure(classes)
+
     def _select(self, scheme: Scheme, proposals: Proposals) -> dict[str, float]:
         """The likely classes, but for those that a likely narrower one implies."""
         if not self._model.classifiers[scheme].calibrated:

@@ -38,16 +38,20 @@ def with_history(result: Result, record: Record, case: Case) -> Result:
     """The result with its record's name, the plan, and what all rounds have noted."""
     results = case.results
     steps = [results[name] for name in ("meta", *_AGENTS, "validation") if name in results]
-    history = {
+    iterations = {name: results[name].iteration_count if name in results else 0 for name in _AGENTS}
+    notes = [note for step in steps for note in step.reflection_notes]
+    history: dict[str, object] = {
         "id": record.id,
         "title": record.title,
         "text_type": case.plan.text_type,
         "strategy_used": case.plan.strategy.name,
-        "agent_iterations": {
-            name: results[name].iteration_count if name in results else 0 for name in _AGENTS
-        },
-        "reflection_notes": [note for step in steps for note in step.reflection_notes],
+        "agent_iterations": iterations,
+        "reflection_notes": notes,
     }
+    if "llm" in results:
+        state = case.consultation
+        iterations["llm"], history["llm"] = len(state.opinions), state.use
+        notes += state.notes
     return result.model_copy(update=history)
 
 

@@ -10,6 +10,7 @@ from indexing.agents.base import BaseAgent
 from indexing.agents.case import AgentResult, Case, Keywords
 from indexing.arrays import Array
 from indexing.model.model import Model
+from indexing.ranking.rankers import Ranking
 from indexing.settings import AgenticConfig
 from indexing.vocabulary.blocking import blocked_rows
 
@@ -69,6 +70,9 @@ class KeywordAgent(BaseAgent[Choice, Keywords]):
                 candidates, scores = case.keyword.data.candidates, case.keyword.data.scores
             results.append(self._choose(case, candidates, scores, choice))
         return results
+
+    def rescored(self, case: Case, ranking: Ranking) -> AgentResult[Keywords]:
+        return self._choose(case, *ranking, Choice.BEST)
 
     def _choose(
         self, case: Case, candidates: Array, scores: Array, choice: Choice

@@ -12,6 +12,9 @@ from indexing.agents.search import SearchAgent
 from indexing.agents.strategies import choose_strategy, detect_text_type
 from indexing.agents.terms import complexity, main_terms
 from indexing.agents.validation import ValidationAgent
+from indexing.consultation.consultant import Consultant
+from indexing.consultation.revision import Reviser
+from indexing.llm.questions import Answers
 from indexing.model.model import Model
 from indexing.records import Record
 from indexing.results import Result
@@ -31,15 +34,25 @@ class MetaAgent:
         # With probabilities the attempt with the most evidence is the best, and that is the last.
         self.keeps_attempts = config.profile == "spec"
         self.search = SearchAgent(model, config)
-        agents: list[BaseAgent[Any, Any]] = [self.search, KeywordAgent(model, config)]
-        if config.enable_classification and model.classifiers:
-            agents.append(ClassificationAgent(model, config))
-        agents.append(ValidationAgent(model, config, self.search))
-        self.agents = {agent.name: agent for agent in agents}
-        for agent in agents:
+        classifies = config.enable_classification and model.classifiers
+        later = (
+            KeywordAgent(model, config),
+            ClassificationAgent(model, config) if classifies else None,
+            ValidationAgent(model, config, self.search),
+        )
+        self.agents: dict[str, BaseAgent[Any, Any]] = {
+            agent.name: agent for agent in (self.search, *later) if agent
+        }
+        for agent in self.agents.values():
             agent.observer = observer
+        self.consultant = None
+        if config.llm != "off":
+            self.consultant = Consultant(model, config, Reviser(model, config, later), observer)
 
-    def run(self, records: Sequence[Record]) -> list[Result]:
+    def run(self, records: Sequence[Record], llm: Answers | None = None) -> list[Result]:
+        return self.conclude(records, self.work_out(records, llm))
+
+    def work_out(self, records: Sequence[Record], llm: Answers | None = None) -> list[Case]:
         """A record's whole way in one process. The canvas takes the same steps on workers."""
         cases = self.plan(records)
         doubtful = [case for case in cases if case.plan.searches]
@@ -47,7 +60,9 @@ class MetaAgent:
             for agent in self.agents.values():
                 agent.execute_with_self_reflection(doubtful)
             doubtful = self.route(doubtful)
-        return self.conclude(records, cases)
+        if self.consultant and llm:
+            self.consultant.run(records, cases, llm)
+        return cases
 
     def plan(self, records: Sequence[Record]) -> list[Case]:
         return [
@@ -111,6 +126,9 @@ class MetaAgent:
         if record.error:
             return Result.failure(record, record.error, self.model.version)
         if case.plan.searches:
-            return with_history(self._best_attempt(case), record, case)
+            result = self._best_attempt(case)
+            if self.consultant and "llm" in case.results:
+                result = self.consultant.reviser.revise(result, case)
+            return with_history(result, record, case)
         empty = Result(id="", title="", decision="review", reason=NO_TEXT, model=self.model.version)
         return with_history(empty, record, case)

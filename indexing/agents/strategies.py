@@ -27,7 +27,7 @@ def choose_strategy(text_type: TextType, config: AgenticConfig) -> Strategy:
         name=name,
         min_keywords=fewest,
         max_keywords=most,
-        preferred_model=model,
+        preferred_model=config.llm_model or model,
         temperature=temperature,
     )
 

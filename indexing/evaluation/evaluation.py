@@ -14,6 +14,7 @@ from indexing.training.examples import fingerprints
 
 MOST_MISTAKES = 15
 MOST_GROUPS = 6
+_COUNTS = ("records", "llm_tokens")
 
 
 class Mistake(BaseModel):
@@ -76,7 +77,9 @@ def figure_table(evaluation: Evaluation) -> list[list[str]]:
     columns = {"all": evaluation.overall} | evaluation.groups
 
     def cell(own: Figures, name: str) -> str:
-        return format(own[name], ",.0f" if name == "records" else ".3f") if name in own else "–"
+        return (
+            format(own[name], ",.0f" if name.startswith(_COUNTS) else ".3f") if name in own else "–"
+        )
 
     rows = [[name, *(cell(own, name) for own in columns.values())] for name in evaluation.overall]
     return [["", *columns], *rows]

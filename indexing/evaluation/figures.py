@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Self
 
 from indexing.records import Record, Scheme
-from indexing.results import Result
+from indexing.results import LlmUse, Result
 from indexing.text import Text
 from indexing.vocabulary.notations import normalise, top_level
 
@@ -28,6 +28,7 @@ class Comparison:
     confidence: float
     first_class_right: dict[Scheme, bool]
     groups: tuple[str, ...]
+    llm: LlmUse | None
 
     @classmethod
     def of(cls, record: Record, result: Result) -> Self:
@@ -43,6 +44,7 @@ class Comparison:
             confidence=result.keyword_confidence,
             first_class_right={s: _first_class_right(s, record, result) for s in record.classes},
             groups=(kind, f"language {record.language}") if record.language else (kind,),
+            llm=result.llm,
         )
 
     @property
@@ -96,6 +98,14 @@ def figures(comparisons: Sequence[Comparison]) -> Figures:
     for scheme in sorted({scheme for c in comparisons for scheme in c.first_class_right}):
         judged = (c.first_class_right[scheme] for c in comparisons if scheme in c.first_class_right)
         values[f"{scheme}_p@1"] = fmean(judged)
+    if uses := [c.llm for c in comparisons if c.llm and c.llm.calls + c.llm.cached]:
+        tokens = [use.tokens + use.cached_tokens for use in uses]
+        values |= {
+            "llm_asked_share": len(uses) / len(comparisons),
+            "llm_unanswered_share": fmean(use.problem is not None for use in uses),
+            "llm_tokens_mean": fmean(tokens),
+            "llm_tokens_most": max(tokens),
+        }
     return {name: round(value, 4) for name, value in values.items()}
 
 

@@ -5,6 +5,7 @@ import json
 from indexing.arrays import Shelf
 from indexing.classes.derived import DerivedClassifier
 from indexing.classes.learned import LearnedClassifier
+from indexing.consultation.weights import Weighing
 from indexing.errors import ModelError
 from indexing.ranking.features import FIRST_SEARCHES, LATER_SEARCHES, Features
 from indexing.ranking.forest import Forest
@@ -52,6 +53,9 @@ class Model:
         self.why_uncalibrated = UNTRAINED
         if self.training:
             self._open_ranking(self.training)
+        self.weighing = None
+        if shelf := parts.get("llm"):
+            self.weighing = Weighing.model_validate_json(shelf.text("weights.json"))
 
     @property
     def calibrated(self) -> bool:

@@ -42,8 +42,9 @@ def train(store: ModelStore, parts: Parts, records: list[Record], work: Work) ->
     if "encoder" in parts:
         learned["encoder"] = parts["encoder"]
     store.open(store.register(fitted(store, parts | learned)))  # a broken model never goes live
+    outdated = {"encoder", "llm"}
     return store.publish(
-        lambda now: fitted(store, {kind: now[kind] for kind in now.keys() - {"encoder"}} | learned)
+        lambda now: fitted(store, {kind: now[kind] for kind in now.keys() - outdated} | learned)
     )
 
 

@@ -23,6 +23,9 @@ source_format = click.option(
     type=click.Choice(["jsonl", "csv", "tsv"], case_sensitive=False),
     help="The input's format, where its content does not tell.",
 )
+llm_model = click.option(
+    "--llm-model", metavar="NAME", help="One language model for all text types."
+)
 
 
 def indexing(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -54,6 +57,12 @@ def indexing(command: Callable[..., Any]) -> Callable[..., Any]:
             type=click.FloatRange(0.5, 0.99),
             help="The share of right headings wanted in accepted records (default: 0.8).",
         ),
+        click.option(
+            "--llm",
+            type=click.Choice(["off", "doubtful", "always"]),
+            help="Which records a language model is asked about (default: off).",
+        ),
+        llm_model,
     )
     for option in reversed(options):
         command = option(command)

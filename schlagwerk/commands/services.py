@@ -7,7 +7,7 @@ import click
     "--concurrency",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Worker processes (default: one for each core).",
+    help="Worker processes (default: one for each core; for the llm queue, llm_parallel).",
 )
 @click.option("--private", is_flag=True, hidden=True)
 @click.argument("more_queues", nargs=-1, metavar="")
@@ -19,7 +19,8 @@ def worker(
     from schlagwerk.settings import load_settings
 
     names = " ".join([queues or "", *more_queues]).replace(",", " ").split()
-    return run_worker(load_settings(workers=concurrency), names, private)
+    processes = {"llm_parallel" if set(names) == {"llm"} else "workers": concurrency}
+    return run_worker(load_settings(**processes), names, private)
 
 
 @click.command()

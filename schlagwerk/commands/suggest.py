@@ -16,13 +16,17 @@ def suggest(text: tuple[str, ...], as_json: bool, vocabulary: Path | None, **fla
     from indexing.formats.reading import read_text
     from indexing.model.loading import open_model
     from indexing.model.store import ModelStore
+    from schlagwerk import language_model
     from schlagwerk.display import show_result, show_step
     from schlagwerk.settings import load_settings
 
     settings = load_settings(**flags)
     record = read_text(" ".join(text))
     model = open_model(ModelStore(settings.models), vocabulary)
-    [result] = MetaAgent(model, settings.config, observer=show_step).run([record])
+    meta = MetaAgent(model, settings.config, observer=show_step)
+    llm = language_model.connect(settings)
+    language_model.say_its_weight(meta)
+    [result] = meta.run([record], llm)
     if as_json:
         click.echo(result.model_dump_json())
     else:

@@ -1,4 +1,6 @@
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -19,20 +21,45 @@ from schlagwerk.commands import options
     metavar="N",
     help="Processes to train with (default: one for each core).",
 )
+@click.option("--llm", is_flag=True, help="Also learn the language model's weight, on a sample.")
+@click.option("--only-llm", is_flag=True, help="Learn only that, from records new to the model.")
+@click.option(
+    "--llm-sample",
+    type=click.IntRange(min=30),
+    default=200,
+    show_default=True,
+    metavar="N",
+    help="The records to ask it about.",
+)
+@options.llm_model
 @options.source_format
 def train(
     files: tuple[Path, ...],
     limit: int | None,
     semantic: bool | None,
-    workers: int | None,
+    llm: bool,
+    only_llm: bool,
+    llm_sample: int,
     source_format: str | None,
+    **flags: Any,
 ) -> None:
     """Learn from the records in FILES, which librarians have indexed."""
     import itertools
 
     from indexing.formats.reading import read_records
+    from indexing.records import Record
+    from schlagwerk import language_model
     from schlagwerk.settings import load_settings
     from schlagwerk.training import run_training
+    from schlagwerk.weighing import run_weighing, set_aside
 
-    records = itertools.islice(read_records(files, source_format), limit)
-    run_training(load_settings(workers=workers), records, ", ".join(map(str, files)), semantic)
+    settings, source = load_settings(**flags), ", ".join(map(str, files))
+    records: Iterable[Record] = itertools.islice(read_records(files, source_format), limit)
+    asking = settings.changed(llm="always" if llm or only_llm else "off", profile="catalogue")
+    if not (answers := language_model.connect(asking)):
+        run_training(settings, records, source, semantic)
+        return
+    if not only_llm:
+        kept, records = set_aside(list(records), llm_sample)
+        run_training(settings, kept, source, semantic)
+    run_weighing(asking, answers, records, llm_sample)

@@ -10,7 +10,7 @@ import pytest
 
 from tests.conftest import EXAMPLES, wait_for
 from tests.library import read_lines, write_lines
-from workers.app import QUEUES
+from workers.app import LOCAL_QUEUES
 
 
 @pytest.fixture
@@ -18,6 +18,7 @@ def start_worker(empty, broker):
     workers = []
 
     def start(*arguments, **variables):
+        arguments = arguments or ("--queues", *LOCAL_QUEUES)
         script = Path(__file__).with_name("probed_worker.py")
         variables = {"SCHLAGWERK_BROKER_URL": broker.url, "PROBE": str(empty.folder)} | variables
         workers.append(
@@ -50,12 +51,14 @@ def test_each_agent_has_its_queue_and_searches_run_in_parallel(
 ):
     # Workers apart from `meta` get a ledger that could not be opened.
     start_worker("--queues", "meta")
-    start_worker("--queues", *QUEUES[1:], MEET="1", SCHLAGWERK_DATABASE_URL="sqlite:////dev/null/x")
+    start_worker(
+        "--queues", *LOCAL_QUEUES[1:], MEET="1", SCHLAGWERK_DATABASE_URL="sqlite:////dev/null/x"
+    )
     strict = ("--precision", "0.93")
     on_workers = enrich(trained, library.new, *strict, SCHLAGWERK_BROKER_URL=broker.url)
     log = read_lines(trained.folder / "tasks.jsonl")
     assert {(entry["task"].split(".")[0], entry["queue"]) for entry in log} == {
-        (queue, queue) for queue in QUEUES
+        (queue, queue) for queue in LOCAL_QUEUES
     }
     assert on_workers == here(trained, library.new, *strict)
     doubtful = [

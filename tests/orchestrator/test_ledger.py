@@ -56,12 +56,12 @@ def test_a_record_that_breaks_an_agent_fails_alone(tmp_path, lexical_model):
             return super().plan(records)
 
     ledger, job = new_job(tmp_path, batch_size=8)
-    run_here(ledger, job, Fragile(lexical_model, AgenticConfig()), lambda tally: None)
+    run_here(ledger, job, Fragile(lexical_model, AgenticConfig()), None, lambda tally: None)
     errors = [json.loads(result)["error"] for result in ledger.results(job)]
     assert [place for place, error in enumerate(errors) if error] == [4]
     assert "planted" in errors[4]
-    ledger.reopen_broken(job)
-    run_here(ledger, job, MetaAgent(lexical_model, AgenticConfig()), lambda tally: None)
+    ledger.reopen_faulty(job)
+    run_here(ledger, job, MetaAgent(lexical_model, AgenticConfig()), None, lambda tally: None)
     assert (ledger.tally(job).review, ledger.tally(job).failed) == (len(RECORDS), 0)
 
 

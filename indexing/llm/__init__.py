@@ -1,0 +1,1 @@
+"""Asking a language model: prompts, servers, the cache and the budget."""

@@ -1,0 +1,114 @@
+"""Asks one question: from the cache if it can, within the budget, and with bounded retries."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+
+from indexing.llm.cache import Cache
+from indexing.llm.questions import Access, Answer, NoAnswer, Question
+from indexing.llm.replies import BadReply, parse
+from indexing.llm.servers import Request, ServerFault, open_server
+from indexing.results import LlmUse
+from indexing.settings import LLM_PATIENCE, AgenticConfig
+
+SERVER_ATTEMPTS, REPLY_ATTEMPTS = 3, 2
+BACK_OFF = 0.5
+FAILURES_BEFORE_PAUSE = 3
+FIRST_PAUSE, LONGEST_PAUSE = 15, 900
+BYTES_PER_TOKEN = 3
+
+Meter = Callable[[int], int]
+"""Adds to the tokens that a job has spent, and returns their sum."""
+
+
+@dataclass
+class LocalMeter:
+    spent: int = 0
+
+    def __call__(self, tokens: int) -> int:
+        self.spent += tokens
+        return self.spent
+
+
+class LanguageModel:
+    def __init__(self, config: AgenticConfig, access: Access, meter: Meter) -> None:
+        self._config, self._cache, self._meter = config, Cache(access.cache), meter
+        self._server = open_server(config, access.api_key)
+        self._thinkers = set(config.llm_models if config.llm_think else ())
+        self._failures, self._paused_until, self._last_fault = 0, 0.0, ""
+
+    def check(self) -> None:
+        self._server.check(self._config.llm_models)
+
+    def ask(self, question: Question, use: LlmUse) -> Answer:
+        """What it costs is added to `use`, whether there is an answer or not."""
+        config = self._config
+        key = [config.llm_provider, config.llm_context, config.llm_think, asdict(question)]
+        if cached := self._cache.get(key):
+            answer = Answer(json.loads(cached[0]), cached[1])
+            use.cached, use.cached_tokens = use.cached + 1, use.cached_tokens + answer.tokens
+        else:
+            answer = self._insist(question, use)
+            self._cache.put(key, *answer)
+        use.models = list(dict.fromkeys([*use.models, question.model]))
+        return answer
+
+    def _insist(self, question: Question, use: LlmUse) -> Answer:
+        if time.monotonic() < self._paused_until:
+            raise NoAnswer("server", f"{self._last_fault}, and is left alone for a while")
+        last_start = time.monotonic() + LLM_PATIENCE - self._config.llm_timeout
+        faults = bad_replies = 0
+        while True:
+            try:
+                return self._request(question, bad_replies, use)
+            except BadReply as error:
+                bad_replies += 1
+                if bad_replies == REPLY_ATTEMPTS or time.monotonic() > last_start:
+                    raise NoAnswer("reply", f"its reply {error}") from error
+                question = replace(question, prompt=question.prompt.corrected(str(error)))
+            except ServerFault as fault:
+                faults += 1
+                pause = BACK_OFF * 2 ** (faults - 1)
+                if faults == SERVER_ATTEMPTS or time.monotonic() + pause > last_start:
+                    self._note_failure(f"its server {fault}")
+                    raise NoAnswer("server", self._last_fault) from fault
+                time.sleep(pause)
+
+    def _note_failure(self, fault: str) -> None:
+        """A dead server must not cost each of a million records its own retries."""
+        self._failures, self._last_fault = self._failures + 1, fault
+        if (beyond := self._failures - FAILURES_BEFORE_PAUSE) >= 0:
+            self._paused_until = time.monotonic() + min(FIRST_PAUSE * 2**beyond, LONGEST_PAUSE)
+
+    def _request(self, question: Question, seed: int, use: LlmUse) -> Answer:
+        prompt, model = question.prompt, question.model
+        room = self._config.llm_context - prompt.most_tokens
+        longest = room if model in self._thinkers else question.longest
+        guess = prompt.most_tokens // BYTES_PER_TOKEN
+        self._require_budget(guess + longest)
+        request = Request(
+            model, prompt.messages, question.schema, question.temperature, seed, longest
+        )
+        started, use.calls = time.monotonic(), use.calls + 1
+        try:
+            reply = self._server.chat(request)
+        finally:
+            use.seconds = round(use.seconds + time.monotonic() - started, 2)
+        self._failures = 0
+        read = reply.prompt_tokens or guess
+        written = reply.reply_tokens or len(reply.content) // BYTES_PER_TOKEN
+        use.prompt_tokens, use.reply_tokens = use.prompt_tokens + read, use.reply_tokens + written
+        self._meter(read + written)
+        if reply.has_thought or "<think>" in reply.content:  # some cannot be told not to
+            self._thinkers.add(model)
+        if reply.is_cut:
+            raise BadReply("was cut off at the limit for its length")
+        return Answer(parse(reply.content, question.schema), read + written)
+
+    def _require_budget(self, tokens: int) -> None:
+        budget = self._config.llm_token_budget
+        if (spent := self._meter(0)) + tokens > budget:
+            # The rest would only pay for first questions whose sequels are refused.
+            self._meter(max(budget - spent, 0))
+            raise NoAnswer("budget", f"the job's budget of {budget:,} tokens is spent")

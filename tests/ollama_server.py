@@ -1,0 +1,65 @@
+"""A real Ollama server on loopback, with SmolLM2. `python -m tests.ollama_server` keeps one up."""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+MODEL = "smollm2-135m"
+WEIGHTS = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FOLDER = Path(__file__).parent.parent / ".tools/smollm2"
+TURN = "<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n"
+SETTINGS = {"stop": '"<|im_end|>"', "num_thread": 1}
+
+
+@contextmanager
+def serving():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    own = {"HOME": str(FOLDER), "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
+    environment = os.environ | own | {"OLLAMA_MODELS": str(FOLDER / "models")}
+    with (FOLDER / "server.log").open("w") as log:
+        server = subprocess.Popen(
+            ["ollama", "serve"], env=environment, stdout=log, stderr=log, start_new_session=True
+        )
+    try:
+        while (listed := _ollama(environment, "list")).returncode:
+            assert server.poll() is None, (FOLDER / "server.log").read_text()
+            time.sleep(0.2)
+        if MODEL not in listed.stdout:
+            _create(environment)
+        yield own["OLLAMA_HOST"]
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def _ollama(environment, *arguments):
+    command = ["ollama", *arguments]
+    return subprocess.run(command, env=environment, cwd=FOLDER, capture_output=True, text=True)
+
+
+def _create(environment):
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from huggingface_hub import snapshot_download
+
+    files = ["*.json", "*.txt", "model.safetensors"]
+    snapshot_download(WEIGHTS, local_dir=FOLDER / "weights", allow_patterns=files)
+    template = "{{ range .Messages }}" + TURN + "{{ end }}<|im_start|>assistant\n"
+    lines = ["FROM ./weights", f'TEMPLATE """{template}"""']
+    lines += [f"PARAMETER {name} {value}" for name, value in SETTINGS.items()]
+    (FOLDER / "Modelfile").write_text("\n".join(lines))
+    created = _ollama(environment, "create", MODEL)
+    assert created.returncode == 0, created.stderr
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with serving() as host, suppress(KeyboardInterrupt):
+        print(f"export OLLAMA_HOST={host} SCHLAGWERK_LLM_MODEL={MODEL}", flush=True)
+        signal.pause()
