@@ -47,6 +47,7 @@ def write_encoder(name: str, shelf: Shelf) -> None:
                 shelf.folder / "encoder.onnx",
                 op_types_to_quantize=["MatMul", "Gather"],
                 per_channel=True,
+                reduce_range=True,  # or sums overflow on processors without VNNI
                 weight_type=QuantType.QInt8,
             )
     finally:
