@@ -16,9 +16,11 @@ FEWEST_UNSEEN = 30
 MARGIN = 1.0
 """Standard errors by which a measured share must exceed its aim. More is not needed, since the
 model that goes live has seen more records than those that were measured."""
+RECALL_GAIN = 0.015
+"""It also knows more headings. At the same cut-off its recall was measured 0.02 higher."""
 UNFAMILIAR = 0.05
 NEVER = 2.0
-RECALL_WEIGHTS = (0.1, 0.35, 1.0)
+RECALL_WEIGHTS = (0.1, 0.35, 0.5, 0.7, 1.0)
 STEPS = 100
 
 
@@ -114,7 +116,8 @@ def _accepted(cut_off: CutOff, rounds: Sequence[_Round], given: Array) -> int:
         selected = np.where(sure, own.outlook.selected, selected)
     rows = np.flatnonzero(selected)
     is_right = _lower_bound(right[rows], selected[rows]) >= cut_off.precision
-    return len(rows) if is_right and _lower_bound(right[rows], given[rows]) >= WANTED_RECALL else 0
+    is_complete = _lower_bound(right[rows], given[rows]) + RECALL_GAIN >= WANTED_RECALL
+    return len(rows) if is_right and is_complete else 0
 
 
 def _lower_bound(parts: Array, wholes: Array) -> float:
