@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 
 from indexing.arrays import Array, Shelf
 
-MAX_TOKENS = 96
+MAX_TOKENS = 64
 MAX_CHARACTERS = 10 * MAX_TOKENS
 
 

@@ -14,10 +14,10 @@ from indexing.training.rehearsal import Trial
 FEWEST_ACCEPTED = 50
 FEWEST_UNSEEN = 30
 MARGIN = 1.0
-"""Standard errors by which a measured share must exceed its aim. More is not needed, since the
-model that goes live has seen more records than those that were measured."""
-RECALL_GAIN = 0.015
-"""It also knows more headings. At the same cut-off its recall was measured 0.02 higher."""
+"""Standard errors by which a measured share must exceed its aim."""
+PRECISION_GAIN, RECALL_GAIN = 0.005, 0.02
+"""The model that goes live has seen more records than the rehearsed one. At the same cut-off its
+precision was 0.01 to 0.02 higher, and its recall 0.02 to 0.04, with 40,000 and 90,000 records."""
 UNFAMILIAR = 0.05
 NEVER = 2.0
 RECALL_WEIGHTS = (0.1, 0.35, 0.5, 0.7, 1.0)
@@ -115,7 +115,7 @@ def _accepted(cut_off: CutOff, rounds: Sequence[_Round], given: Array) -> int:
         right = np.where(sure, own.right, right)
         selected = np.where(sure, own.outlook.selected, selected)
     rows = np.flatnonzero(selected)
-    is_right = _lower_bound(right[rows], selected[rows]) >= cut_off.precision
+    is_right = _lower_bound(right[rows], selected[rows]) + PRECISION_GAIN >= cut_off.precision
     is_complete = _lower_bound(right[rows], given[rows]) + RECALL_GAIN >= WANTED_RECALL
     return len(rows) if is_right and is_complete else 0
 
