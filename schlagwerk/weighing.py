@@ -11,6 +11,7 @@ from indexing.llm.questions import Answers
 from indexing.model.loading import open_model
 from indexing.model.store import ModelStore
 from indexing.records import Record
+from indexing.training.train import FEWEST_TO_CALIBRATE
 from indexing.training.weighing import FEWEST, save_weighing, weigh
 from orchestrator.tally import Tally
 from schlagwerk.language_model import say_its_cost
@@ -24,7 +25,12 @@ AGAIN = "run `schlagwerk train --only-llm` on indexed records that were not in t
 def set_aside(records: Sequence[Record], size: int) -> tuple[list[Record], list[Record]]:
     """The records to train on, and a sample: on its own records the ranker needs no advice."""
     usable = [place for place, record in enumerate(records) if record.subjects and not record.error]
-    aside = set(random.Random(0).sample(usable, min(size, int(LARGEST_SHARE * len(usable)))))
+    size = min(size, int(LARGEST_SHARE * len(usable)), len(usable) - FEWEST_TO_CALIBRATE)
+    if size < FEWEST:
+        needed = FEWEST_TO_CALIBRATE + FEWEST
+        say(f"The language model gets no weight: that takes {needed} indexed records.")
+        return list(records), []
+    aside = set(random.Random(0).sample(usable, size))
     kept = [record for place, record in enumerate(records) if place not in aside]
     return kept, [records[place] for place in sorted(aside)]
 

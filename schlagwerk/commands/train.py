@@ -62,4 +62,5 @@ def train(
     if not only_llm:
         kept, records = set_aside(list(records), llm_sample)
         run_training(settings, kept, source, semantic)
-    run_weighing(asking, answers, records, llm_sample)
+    if only_llm or records:
+        run_weighing(asking, answers, records, llm_sample)

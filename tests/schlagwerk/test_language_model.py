@@ -119,6 +119,12 @@ def test_training_gives_weight_only_to_a_model_that_helps(trained, library, serv
     assert "learned for other models" in trained.run(*other, OLLAMA_HOST=server.url).err
 
 
+def test_too_few_records_for_a_weight_all_go_into_the_training(untrained, server):
+    command = ("train", "--no-semantic", "--llm", EXAMPLES / "indexed.jsonl")
+    err = untrained.run(*command, OLLAMA_HOST=server.url).err
+    assert "gets no weight" in err and "Trained on 19 records" in err
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("ollama"), reason="no ollama on PATH")
 def test_the_whole_path_with_a_real_ollama(trained, library, redis_server):
