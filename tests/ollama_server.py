@@ -54,7 +54,7 @@ def _create(environment):
     lines = ["FROM ./weights", f'TEMPLATE """{template}"""']
     lines += [f"PARAMETER {name} {value}" for name, value in SETTINGS.items()]
     (FOLDER / "Modelfile").write_text("\n".join(lines))
-    created = _ollama(environment, "create", MODEL)
+    created = _ollama(environment, "create", MODEL, "--quantize", "q8_0")
     assert created.returncode == 0, created.stderr
 
 

@@ -30,6 +30,11 @@ class Opinion(BaseModel):
     def supported(self) -> list[Reasoned]:
         return [choice for choice in self.chosen if choice.supported]
 
+    @property
+    def outline(self) -> list[tuple[int, bool]]:
+        """All that a refining question would hold of it."""
+        return [(choice.heading, choice.supported) for choice in self.chosen]
+
 
 class ClassOpinion(BaseModel):
     model: str

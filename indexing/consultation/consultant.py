@@ -120,7 +120,7 @@ class Consultant:
         state.notes += [f"{latest.model}, choice {len(state.opinions)}: {own}" for own in feedback]
         stronger = config.llm_model or config.strong_model
         moves_up = not verdict.accepted and state.model != stronger
-        is_news = bool(feedback) and not (earlier and earlier[-1].chosen == latest.chosen)
+        is_news = bool(feedback) and not (earlier and earlier[-1].outline == latest.outline)
         has_tries = len(state.opinions) < config.keyword_agent_max_iterations
         has_tokens = state.tokens + REFINING_COST * latest.tokens <= config.llm_record_tokens
         if not (config.enable_agentic_mode and has_tries and (moves_up or is_news)):
