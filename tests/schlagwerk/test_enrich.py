@@ -103,7 +103,9 @@ def test_changed_input_is_not_served_from_the_ledger_of_a_moved_home(untrained):
         untrained.home = shutil.move(untrained.home, untrained.folder / title)
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize(
+    "how", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)]
+)
 def test_a_killed_job_leaves_no_process_and_resumes(trained, library, redis_server, how):
     command = ["enrich", library.new, "-o", "out.jsonl"]
     job = trained.start(*command, SCHLAGWERK_BATCH_SIZE="1")

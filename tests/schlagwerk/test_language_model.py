@@ -87,6 +87,7 @@ def test_a_second_run_asks_what_a_failing_server_left_open(untrained, server):
     assert result["subjects"][0]["evidence"][-1]["source"] == "llm"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("knows", [True, False], ids=["knowing", "guessing"])
 def test_training_gives_weight_only_to_a_model_that_helps(trained, library, server, knows):
     names = {heading["id"]: heading["label"] for heading in library.invented.headings}
