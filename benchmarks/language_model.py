@@ -5,9 +5,9 @@ It uses a model of quality.py, and the server and model in OLLAMA_HOST and SCHLA
 
 from statistics import fmean, quantiles
 
-from common import REPORTED, Bench, parser, read, table, write
+from common import Bench, parser, read, table, write
 
-RECORDS, WEIGHED = 200, 50
+RECORDS = 200
 FIGURES = ("ndcg@5", "f1@5", "recall@20", "accepted_share", "accepted_precision")
 
 
@@ -34,10 +34,7 @@ def measure(bench):
         output, spent = bench.enrich(name, source, "--llm", mode)
         return bench.score(output, gold) | cost(output) | {"seconds": round(spent["seconds"])}
 
-    runs = {"without": run("llm-off", "off"), "weight not learned": run("llm-raw", "doubtful")}
-    tuning = write(bench.folder / "tuning.jsonl", read(bench.dev, REPORTED, REPORTED + WEIGHED))
-    bench.step("llm-weigh", "train", "--only-llm", tuning)
-    runs["weight learned"] = run("llm-weighed", "doubtful")
+    runs = {"without": run("llm-off", "off"), "with": run("llm-raw", "doubtful")}
     names = [*FIGURES, *cost(bench.folder / "llm-raw.out.jsonl"), "seconds"]
     table(["", *runs], [[name, *(own.get(name) for own in runs.values())] for name in names])
 

@@ -134,7 +134,7 @@ def test_the_whole_path_with_a_real_ollama(trained, library, redis_server):
         variables = {"OLLAMA_HOST": host, "SCHLAGWERK_LLM_MODEL": MODEL}
         lacking = trained.run("suggest", "Wald", "--llm", "always", status=2, OLLAMA_HOST=host)
         assert "ollama pull cogito:14b" in lacking.err
-        command = ("enrich", library.new, "--limit", 3, "-o", "-", "--llm", "always")
+        command = ("enrich", library.new, "--limit", 2, "-o", "-", "--llm", "always")
         for own in (
             {"SCHLAGWERK_LLM_THINK": "true"},
             {"SCHLAGWERK_LLM_PROVIDER": "openai", "SCHLAGWERK_LLM_URL": host},
@@ -146,5 +146,7 @@ def test_the_whole_path_with_a_real_ollama(trained, library, redis_server):
             known = {heading["id"] for heading in library.invented.headings}
             assert {s["id"] for result in results for s in result["subjects"]} <= known
         sample = ("--no-semantic", "--limit", 400, "--llm", "--llm-sample", 30)
+        for name in ("ENABLE_AGENTIC_MODE", "ENABLE_CLASSIFICATION", "LLM_ABSTRACT_BYTES"):
+            variables[f"SCHLAGWERK_{name}"] = "0"  # fewer and shorter questions
         err = trained.run("train", library.train, *sample, **variables).err
         assert "Trained on 370 records" in err and "On 30 records" in err
