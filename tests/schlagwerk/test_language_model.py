@@ -127,6 +127,13 @@ def test_too_few_records_for_a_weight_all_go_into_the_training(untrained, server
 
 
 @pytest.mark.slow
+def test_the_sample_for_the_weight_is_kept_out_of_the_training(trained, library, server):
+    sample = ("--no-semantic", "--limit", 400, "--llm", "--llm-sample", 30)
+    err = trained.run("train", library.train, *sample, OLLAMA_HOST=server.url).err
+    assert "Trained on 370 records" in err and "On 30 records" in err
+
+
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("ollama"), reason="no ollama on PATH")
 def test_the_whole_path_with_a_real_ollama(trained, library, redis_server):
     trained.patience = 900
@@ -145,8 +152,3 @@ def test_the_whole_path_with_a_real_ollama(trained, library, redis_server):
             assert any(result["agent_iterations"]["llm"] for result in results)
             known = {heading["id"] for heading in library.invented.headings}
             assert {s["id"] for result in results for s in result["subjects"]} <= known
-        sample = ("--no-semantic", "--limit", 400, "--llm", "--llm-sample", 30)
-        for name in ("ENABLE_AGENTIC_MODE", "ENABLE_CLASSIFICATION", "LLM_ABSTRACT_BYTES"):
-            variables[f"SCHLAGWERK_{name}"] = "0"  # fewer and shorter questions
-        err = trained.run("train", library.train, *sample, **variables).err
-        assert "Trained on 370 records" in err and "On 30 records" in err
