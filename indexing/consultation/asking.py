@@ -20,9 +20,11 @@ class Asker:
     def __init__(self, config: AgenticConfig) -> None:
         self._context = config.llm_context
         self._prompts = {name: Prompt.parse(text) for name, text in config.prompts}
+        self._free: dict[str, int] = {}
         for name, prompt in self._prompts.items():
             empty = prompt.filled(dict.fromkeys(("title", "abstract", *VARIABLES[name]), ""))
-            if (lacking := LEAST_DATA - self._room(name, empty)) > 0:
+            self._free[name] = self._room(name, empty)
+            if (lacking := LEAST_DATA - self._free[name]) > 0:
                 raise SettingsError(
                     f"The prompt {name}.txt leaves no room for a record. Shorten it, or raise "
                     f"llm_context to at least {self._context + lacking:,}."
@@ -40,8 +42,7 @@ class Asker:
 
     def fitting(self, name: str, candidates: Sequence[str]) -> int:
         """How many of the first candidates leave the record half of the room."""
-        variables = dict.fromkeys(("title", "abstract", *VARIABLES[name]), "")
-        room = self._room(name, self._prompts[name].filled(variables)) // 2
+        room = self._free[name] // 2
         for count, candidate in enumerate(candidates):
             if (room := room - len(candidate.encode()) - 2) < 0:
                 return count
