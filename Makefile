@@ -2,9 +2,10 @@
 PYTHON ?= python3
 UV := .tools/uv/bin/uv
 FULL := .tools/full
-export PATH := $(PATH):$(CURDIR)/.tools/redis/bin:$(CURDIR)/.tools/ollama/bin
+PROGRAMS := redis postgres sqlite ollama compose
+export PATH := $(PATH)$(subst $() :,:,$(PROGRAMS:%=:$(CURDIR)/.tools/%/bin))
 
-.PHONY: demo test test-all lint redis ollama extras
+.PHONY: demo test test-all lint extras $(PROGRAMS)
 
 demo: export SCHLAGWERK_HOME := $(CURDIR)/.demo
 demo: .venv/.installed
@@ -17,10 +18,10 @@ demo: .venv/.installed
 
 test: .venv/.installed
 	-@$(MAKE) --no-print-directory redis
-	.venv/bin/pytest -m "not slow"
+	.venv/bin/pytest -n 2 -m "not slow"
 
-test-all: extras redis ollama
-	$(FULL)/bin/pytest $(PYTEST_OPTIONS)
+test-all: extras $(PROGRAMS)
+	$(FULL)/bin/pytest -n 3 $(PYTEST_OPTIONS)
 
 lint: extras
 	$(FULL)/bin/ruff check
@@ -28,7 +29,7 @@ lint: extras
 	$(FULL)/bin/mypy
 	$(FULL)/bin/lint-imports
 
-redis ollama: .venv/.installed
+$(PROGRAMS): .venv/.installed
 	@.venv/bin/python scripts/get_server.py $@ .tools/$@
 
 # Apart from .venv, where the semantic extra would make every training use it.

@@ -19,3 +19,7 @@ class ModelError(SchlagwerkError):
 
 class ServiceError(SchlagwerkError):
     """The broker, the ledger or a worker is not usable."""
+
+
+class Outage(ServiceError):
+    """A service does not answer, which may pass by itself."""

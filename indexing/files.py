@@ -1,11 +1,12 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and files that serve as locks."""
 
+import fcntl
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from indexing.errors import InputError
 
@@ -31,6 +32,26 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         ) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locking(path: Path, wait: bool = False) -> Iterator[IO[str] | None]:
+    """The locked file, or None if another has it. The lock ends with its process."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        with path.open("a+") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            except BlockingIOError:
+                break
+            if os.fstat(file.fileno()).st_nlink:  # or its last owner has just removed it
+                try:
+                    yield file
+                finally:
+                    with suppress(OSError):
+                        path.unlink()
+                return
+    yield None
 
 
 def check_output(path: Path, inputs: list[Path]) -> None:

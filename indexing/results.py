@@ -83,6 +83,15 @@ class Result(BaseModel):
             error=cause,
         )
 
+    def without_trace(self) -> "Result":
+        """What was decided, without the evidence and the agents' notes."""
+        plain = self.model_copy(update={"reflection_notes": [], "checks": {}}, deep=True)
+        proposals: list[Subject | Class] = [*plain.subjects, *plain.broader_classes.values()]
+        proposals += [entry for own in plain.classes.values() for entry in own]
+        for proposal in proposals:
+            proposal.evidence = []
+        return plain
+
     @property
     def retried(self) -> bool:
         return any(count > 1 for count in self.agent_iterations.values())

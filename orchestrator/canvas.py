@@ -1,38 +1,43 @@
 """The MetaAgent on Celery: plan, a chord of searches, a chain of agents, and the decision."""
 
+import logging
 from functools import cache
 from typing import Any
 
 from celery import chain
+from celery.exceptions import ChordError, WorkerLostError
 
 from indexing.agents.case import Case
 from indexing.errors import ServiceError
-from orchestrator.database import Database
 from orchestrator.dispatch import dispatch
-from orchestrator.jobs import give_up
-from orchestrator.ledger import Batch, Job, Ledger
+from orchestrator.ledger import Ledger
+from orchestrator.ledger.batches import Batch
+from orchestrator.ledger.jobs import Job
 from tasks import llm
 from tasks.agents import TASKS
 from tasks.base import Assignment, agent_task, call
 from tasks.search import search_chord
 from workers.app import app
 from workers.board import Outcome, Ticket
+from workers.broker import BROKER_ERRORS
 from workers.resources import site
 
 _RESULTS = ("meta", "search", "search.", "keyword", "classification", "validation", "best", "llm")
 
+log = logging.getLogger("schlagwerk")
+
 
 @cache
-def _ledger() -> Ledger:
-    return Ledger(Database(site().ledger))
+def ledger() -> Ledger:
+    return Ledger(site().ledger_url)
 
 
 def _look_up(assignment: Assignment) -> tuple[Job, Batch]:
     ticket = assignment.ticket
-    if (job := _ledger().job(ticket.job)) is None:
+    if (job := ledger().jobs.with_key(ticket.key)) is None:
         raise ServiceError(
-            f"Its ledger, {site().ledger}, does not have this job. Start the workers of the "
-            "meta queue with the same SCHLAGWERK_HOME as the command."
+            f"Its ledger, {ledger().database}, does not have this job. Start the workers of the "
+            "meta queue with the same SCHLAGWERK_HOME or SCHLAGWERK_DATABASE_URL as the command."
         )
     return job, Batch(job.id, ticket.batch, ticket.batch + assignment.order.size, ticket.delivery)
 
@@ -43,7 +48,7 @@ def plan(assignment: Assignment) -> None:
 
     def work(cases: list[Case]) -> Outcome:
         for case, planned in zip(
-            cases, assignment.meta.plan(_ledger().records(batch)), strict=True
+            cases, assignment.meta.plan(ledger().batches.records(batch)), strict=True
         ):
             case.results = planned.results
         return _next_round(assignment, [case for case in cases if case.plan.searches])
@@ -87,7 +92,7 @@ def open_consultation(assignment: Assignment) -> None:
     _, batch = _look_up(assignment)
 
     def work(cases: list[Case]) -> Outcome:
-        due = llm.consultant(assignment).open(_ledger().records(batch), cases)
+        due = llm.consultant(assignment).open(ledger().batches.records(batch), cases)
         return Outcome(records=[case.position for case in due], why="for the language model")
 
     _consult(assignment, assignment.step(("meta", "validation"), work), assignment.ticket.round)
@@ -113,15 +118,24 @@ def _consult(assignment: Assignment, outcome: Outcome, next_round: int) -> None:
 def _finish(assignment: Assignment) -> None:
     job, batch = _look_up(assignment)
     cases = assignment.board.load(range(assignment.order.size), assignment.names(_RESULTS))
-    _ledger().finish(batch, assignment.meta.conclude(_ledger().records(batch), cases))
+    results = assignment.meta.conclude(ledger().batches.records(batch), cases)
+    is_ours = ledger().batches.finish(batch, results)
     assignment.board.close()
-    dispatch(_ledger(), job, assignment.order.window)
+    if is_ours:
+        dispatch(ledger(), job)
+        if (job := ledger().jobs.get(job.id)).is_finished:
+            log.info("Job %d is finished: %s.", job.id, job.tally)
 
 
 @app.task(name="meta.report_failure")  # type: ignore[untyped-decorator]
 def report_failure(request: Any, error: BaseException, _: Any, ticket: dict[str, Any]) -> None:
     """Celery runs this in the worker where the task broke, which may not have the ledger."""
-    cause = f"{request.task or 'an agent'} raised {type(error).__name__}: {error}"[:500]
+    if isinstance(error, (*BROKER_ERRORS, ChordError)):
+        return  # no record is to blame, or the member that broke has reported it
+    task = request.task or "an agent"
+    cause = f"{task} raised {type(error).__name__}: {error}"[:500]
+    if isinstance(error, WorkerLostError):
+        cause = f"its process died in {task}"
     call("meta.recover", Ticket.model_validate(ticket | {"why": cause})).set(
         link_error=None
     ).delay()
@@ -130,6 +144,8 @@ def report_failure(request: Any, error: BaseException, _: Any, ticket: dict[str,
 @agent_task("meta.recover")
 def recover(assignment: Assignment) -> None:
     job, batch = _look_up(assignment)
-    give_up(_ledger(), job, batch, assignment.ticket.why)
+    if batch in ledger().batches.in_flight(job):
+        log.warning("Job %d, batch %d: %s.", job.id, batch.start, assignment.ticket.why)
+        ledger().batches.blame(job, batch, assignment.ticket.why)
+        dispatch(ledger(), job)
     assignment.board.close()
-    dispatch(_ledger(), job, assignment.order.window)

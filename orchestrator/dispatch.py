@@ -1,86 +1,98 @@
 """Keeps a bounded window of a job's batches in flight, and sends lost ones again."""
 
-import time
-from collections.abc import Callable
+import logging
 from contextlib import suppress
 
-from kombu.exceptions import OperationalError
-from redis import RedisError
-
-from indexing.errors import ServiceError
-from orchestrator.jobs import Progress
-from orchestrator.ledger import Batch, Job, Ledger
+from orchestrator.ledger import Ledger
+from orchestrator.ledger.batches import Batch
+from orchestrator.ledger.jobs import Job, State
 from tasks.base import call
-from workers.board import Board, Order, Ticket, take_problem
+from workers.app import LOCAL_QUEUES, QUEUES
+from workers.board import Board, Order, Ticket, renew
+from workers.broker import BROKER_ERRORS, Broker
 from workers.meter import SharedMeter
+from workers.queues import BACKLOG, INTERACTIVE, NIGHTLY, waiting_boards
 from workers.resources import site
+from workers.roster import members
 
-POLL = 0.2
-BROKER_PATIENCE = 120
-GRACE = 5
-"""Seconds between a batch's claim in the ledger and its board, before it counts as lost."""
+BATCHES_PER_PROCESS = 2
+SMALL_JOB = 2000
+GRACE = 3
+"""Seconds between a batch's claim in the ledger and its board."""
+SILENCE = 12
+"""A batch is lost when for so many seconds no queue has held it and no worker vouched for it."""
+
+log = logging.getLogger("schlagwerk")
+
+
+def queues_of(job: Job) -> tuple[str, ...]:
+    return LOCAL_QUEUES if job.config.llm == "off" else QUEUES
+
+
+def _priority(job: Job) -> int:
+    if job.night is not None:
+        return int(NIGHTLY)
+    return int(INTERACTIVE if (job.total or 0) <= SMALL_JOB else BACKLOG)
 
 
 def _ticket(job: Job, batch: Batch) -> Ticket:
-    places = list(range(batch.stop - batch.start))
-    return Ticket(job=job.key, batch=batch.start, delivery=batch.delivery, records=places)
+    return Ticket(
+        job=job.id,
+        key=job.key,
+        batch=batch.start,
+        delivery=batch.delivery,
+        priority=_priority(job),
+        records=list(range(batch.stop - batch.start)),
+    )
 
 
-def dispatch(ledger: Ledger, job: Job, window: int) -> None:
-    for batch in ledger.claim(job, window):
+def _window(job: Job) -> int:
+    needed = set(queues_of(job))
+    processes = sum(m.processes for m in members(site().broker.client) if needed & {*m.queues})
+    return BATCHES_PER_PROCESS * max(processes, 1)
+
+
+def dispatch(ledger: Ledger, job: Job) -> None:
+    """A batch that is claimed and not sent is left to the sweeper."""
+    for batch in ledger.batches.claim(job, _window(job)):
         ticket = _ticket(job, batch)
-        order = Order(model=job.model, config=job.config, size=len(ticket.records), window=window)
-        try:
-            Board(site().broker.client, ticket).open(order)
-            call("meta.plan", ticket).delay()
-        except (RedisError, OperationalError):
-            ledger.release(batch)  # an open board would hide it from the sweeper
-            raise
+        order = Order(model=job.model, config=job.config, size=len(ticket.records))
+        Board(site().broker.client, ticket).open(order)
+        call("meta.plan", ticket).delay()
 
 
-def sweep(ledger: Ledger, job: Job) -> None:
-    """Release the batches whose board has expired or was lost with Redis."""
-    for batch in ledger.in_flight(job, older_than=GRACE):
-        if not Board(site().broker.client, _ticket(job, batch)).is_open():
-            ledger.release(batch)
+def sweep(ledger: Ledger, jobs: list[Job]) -> None:
+    """Take back the batches that died with a worker or were lost in Redis, and fill each window."""
+    client = site().broker.client
+    renew(client, waiting := waiting_boards(client))
+    for job in jobs:
+        for batch in ledger.batches.in_flight(job, older_than=GRACE):
+            board = Board(client, ticket := _ticket(job, batch))
+            if ticket.board not in waiting and board.missed_for() > SILENCE:
+                _take_back(ledger, job, batch, board)
+    for job in jobs:
+        if job.config.llm != "off":
+            SharedMeter(client, job.key).restore(job.tally.llm_tokens)
+        dispatch(ledger, job)
 
 
-def withdraw(ledger: Ledger, job: Job) -> None:
-    """Take back all batches in flight, so that the next run need not wait for their lease."""
-    for batch in ledger.in_flight(job):
-        ledger.release(batch)
-        Board(site().broker.client, _ticket(job, batch)).close()
+def _take_back(ledger: Ledger, job: Job, batch: Batch, board: Board) -> None:
+    if running := " and ".join(board.running()):
+        ledger.batches.blame(job, batch, f"its process died in {running}")
+    elif not ledger.batches.release(batch):
+        return  # it has just finished
+    board.close()
+    log.info("Job %d: batch %d was lost, and is sent again.", job.id, batch.start)
 
 
-def run_on_workers(
-    ledger: Ledger, job: Job, window: int, progress: Progress, check: Callable[[], None]
-) -> None:
-    """Feed the workers until every record has its result. `check` raises if they are gone."""
-    broker = site().broker
-    answered = time.monotonic()
-    with suppress(RedisError):
-        take_problem(broker.client, job.key)  # one of an earlier run may be mended by now
-    try:
-        while (tally := ledger.tally(job)).done < (job.total or 0):
-            progress(tally)
-            check()
-            try:
-                if problem := take_problem(broker.client, job.key):
-                    raise ServiceError(problem)
-                if job.config.llm != "off":
-                    SharedMeter(broker.client, job.key).restore(tally.llm_tokens)
-                sweep(ledger, job)
-                dispatch(ledger, job, window)
-                answered = time.monotonic()
-            except (RedisError, OperationalError) as error:
-                if time.monotonic() - answered > BROKER_PATIENCE:
-                    raise ServiceError(
-                        f"The broker at {broker} has failed for {BROKER_PATIENCE} seconds: "
-                        f"{error} Nothing is lost: mend it, and run the command again."
-                    ) from error
-            time.sleep(POLL)
-    except BaseException:
-        with suppress(RedisError, ServiceError):
-            withdraw(ledger, job)
-        raise
-    progress(tally)
+def withdraw(ledger: Ledger, job: Job, state: State, broker: Broker | None) -> Job:
+    """Take back all batches in flight, so that no worker goes on with them."""
+    flying = ledger.batches.in_flight(job)
+    job = ledger.jobs.set_state(job, state)
+    for batch in flying:
+        ledger.batches.release(batch)
+    if broker:
+        with suppress(*BROKER_ERRORS):
+            for batch in flying:
+                Board(broker.client, _ticket(job, batch)).close()
+    return job

@@ -4,12 +4,22 @@ import io
 import os
 import signal
 import sys
-import traceback
 
 import click
 
 from indexing.errors import SchlagwerkError
-from schlagwerk.commands import enrich, evaluate, prompts, services, suggest, train, vocab
+from schlagwerk.commands import (
+    enrich,
+    evaluate,
+    jobs,
+    operation,
+    prompts,
+    services,
+    suggest,
+    train,
+    vocab,
+)
+from schlagwerk.logs import log, start_logging
 
 UNUSABLE, INTERRUPTED = 2, 130
 
@@ -27,8 +37,19 @@ for command in (
     suggest.suggest,
     evaluate.evaluate,
     prompts.prompts,
+    jobs.submit,
+    jobs.status,
+    jobs.export,
+    jobs.cancel,
+    jobs.retry,
+    operation.nightly,
+    operation.prune,
+    operation.doctor,
     services.up,
     services.worker,
+    services.beat,
+    services.flower,
+    services.web,
 ):
     schlagwerk.add_command(command)
 
@@ -40,18 +61,18 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    start_logging()
     try:
         sys.exit(schlagwerk.main(prog_name="schlagwerk", standalone_mode=False))
     except click.ClickException as error:
         error.show()
         sys.exit(UNUSABLE)
     except (SchlagwerkError, OSError) as error:
-        click.echo(f"Error: {error}", err=True)
+        log.error("Error: %s", error)
         sys.exit(UNUSABLE)
     except (click.Abort, KeyboardInterrupt):
-        click.echo("Stopped.", err=True)
+        log.info("Stopped.")
         sys.exit(INTERRUPTED)
     except Exception:  # Python's own status, 1, would say that the job has finished
-        traceback.print_exc()
-        click.echo("This is a fault in schlagwerk. Please report it.", err=True)
+        log.exception("This is a fault in schlagwerk. Please report it.")
         sys.exit(UNUSABLE)

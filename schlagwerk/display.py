@@ -7,7 +7,8 @@ import click
 from indexing.agents.case import AgentResult, Plan, Verdict
 from indexing.agents.consultation import Consultation
 from indexing.results import Class, Result
-from schlagwerk.progress import count, printable, say
+from schlagwerk.logs import printable
+from schlagwerk.progress import count, say
 
 _SHOWN = {
     "coverage": "coverage {:.0%}",

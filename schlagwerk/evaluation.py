@@ -15,11 +15,14 @@ from indexing.evaluation.report import render
 from indexing.files import check_output, replacing
 from indexing.records import Record
 from indexing.results import Result
-from orchestrator.jobs import Source
-from orchestrator.ledger import Job
+from indexing.settings import AgenticConfig
+from orchestrator.intake import Source, open_job
+from orchestrator.ledger import Ledger
+from orchestrator.ledger.jobs import Job
 from schlagwerk.language_model import say_its_cost
-from schlagwerk.progress import count, printable, say
-from schlagwerk.running import Run
+from schlagwerk.logs import printable
+from schlagwerk.progress import count, say
+from schlagwerk.running import Crew, checked_model
 from schlagwerk.settings import Settings
 
 _CAUSES = {
@@ -45,8 +48,7 @@ def run_evaluation(
     [file] = source.paths
     if report:
         check_output(report, [file])
-    run = Run(settings, vocabulary)
-    model, left_out = run.meta.model, Counter[str]()
+    model, left_out = checked_model(settings, vocabulary), Counter[str]()
     records = list(testable(source.records(), model, left_out))
     causes = [f"{count(number, 'record')} {_CAUSES[why]}" for why, number in left_out.items()]
     if not records:
@@ -62,12 +64,20 @@ def run_evaluation(
             f"'{records[0].subjects[0]}'. Give headings by their ids, and load their vocabulary."
         )
     sample = _Sample(source.paths, source.limit, source.format, records)
-    job, comparisons = _compare(run, sample)
-    evaluation = evaluate(comparisons, model, left_out)
-    if settings.llm != "off":
-        say_its_cost(run.ledger.tally(job), settings.llm_token_budget)
-        _, without = _compare(Run(settings.changed(llm="off"), vocabulary), sample)
-        evaluation.groups = {"without llm": figures(without)} | evaluation.groups
+    ledger = Ledger(settings.ledger_url)
+    with Crew(settings, ledger, with_llm=settings.llm != "off") as crew:
+
+        def compare(config: AgenticConfig) -> tuple[Job, list[Comparison]]:
+            job = crew.finish(open_job(ledger, sample, model.version, config, settings.batch_size))
+            results = map(Result.model_validate_json, ledger.jobs.results(job))
+            return job, list(map(Comparison.of, records, results))
+
+        job, comparisons = compare(settings.config)
+        evaluation = evaluate(comparisons, model, left_out)
+        if settings.llm != "off":
+            say_its_cost(job.tally, settings.llm_token_budget)
+            _, without = compare(settings.changed(llm="off").config)
+            evaluation.groups = {"without llm": figures(without)} | evaluation.groups
     if not report:
         report = settings.home / "reports" / f"eval-{job.id}.html"
         report.parent.mkdir(exist_ok=True)
@@ -80,12 +90,6 @@ def run_evaluation(
         else _text(evaluation)
     )
     say(f"The report is in {report}.")
-
-
-def _compare(run: Run, sample: _Sample) -> tuple[Job, list[Comparison]]:
-    job = run.complete(sample)
-    results = map(Result.model_validate_json, run.ledger.results(job))
-    return job, list(map(Comparison.of, sample.kept, results))
 
 
 def _text(evaluation: Evaluation) -> str:

@@ -1,21 +1,31 @@
 """Reaches the language model from a command, and says what it may do and what it has cost."""
 
+from typing import TYPE_CHECKING
+
 from indexing.agents.meta import MetaAgent
 from indexing.llm.questions import Answers
-from orchestrator.tally import Tally
+from indexing.settings import AgenticConfig
+from orchestrator.ledger.tally import Tally
 from schlagwerk.progress import count, say
 from schlagwerk.settings import Settings
 
+if TYPE_CHECKING:
+    from indexing.llm.client import LanguageModel
 
-def connect(settings: Settings, spent: int = 0) -> Answers | None:
+
+def connect(settings: Settings, config: AgenticConfig | None = None) -> Answers | None:
     """It raises, with the remedy, if the server does not answer or lacks a model."""
-    if settings.llm == "off":
+    if llm := client(settings, config or settings.config):
+        llm.check()
+    return llm
+
+
+def client(settings: Settings, config: AgenticConfig, spent: int = 0) -> "LanguageModel | None":
+    if config.llm == "off":
         return None
     from indexing.llm.client import LanguageModel, LocalMeter
 
-    llm = LanguageModel(settings.config, settings.llm_access, LocalMeter(spent))
-    llm.check()
-    return llm
+    return LanguageModel(config, settings.llm_access, LocalMeter(spent))
 
 
 def say_its_weight(meta: MetaAgent) -> None:

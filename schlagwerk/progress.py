@@ -3,19 +3,15 @@
 import sys
 from typing import Any, NoReturn
 
-import click
 from tqdm import tqdm
+
+from schlagwerk.logs import is_json, log
 
 LOG_INTERVAL = 10
 
 
 def say(message: str) -> None:
-    tqdm.write(printable(message), file=sys.stderr)
-
-
-def printable(text: str) -> str:
-    """Text from a record must not steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+    log.info(message)
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -32,7 +28,7 @@ class _Lines:
         if (state := text.partition("[")[0].strip()) and state != self._shown:
             self._shown = state
             if not state.split("|")[-1].strip().startswith("0/"):
-                click.echo(text.strip(), err=True)
+                say(text.strip())
 
     def flush(self) -> None:
         pass
@@ -40,7 +36,7 @@ class _Lines:
 
 def bar(label: str, total: int | None, unit: str = "records", done: int = 0) -> "tqdm[NoReturn]":
     options: dict[str, Any] = {"dynamic_ncols": True, "leave": False}
-    if not sys.stderr.isatty():
+    if is_json() or not sys.stderr.isatty():
         options = {"file": _Lines(), "mininterval": LOG_INTERVAL, "miniters": 1, "ascii": True}
     progress: tqdm[NoReturn] = tqdm(
         desc=label, total=total, initial=done, unit=f" {unit}", smoothing=0.05, **options

@@ -1,123 +1,123 @@
 """Finds workers for a job, and shows its progress and its end."""
 
 import itertools
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import math
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from indexing.agents.meta import MetaAgent
+from indexing.errors import Outage, ServiceError
 from indexing.model.loading import open_model
+from indexing.model.model import Model
 from indexing.model.store import ModelStore
 from indexing.results import Result
-from orchestrator.database import Database
-from orchestrator.dispatch import run_on_workers
-from orchestrator.jobs import Progress, Source, open_job, run_here
-from orchestrator.ledger import Job, Ledger
+from orchestrator.dispatch import withdraw
+from orchestrator.ledger import Ledger
+from orchestrator.ledger.jobs import Job, State
+from orchestrator.local import run_here
+from orchestrator.waiting import run_on_workers
 from schlagwerk import language_model
-from schlagwerk.locks import exclusive, running_up
+from schlagwerk.locks import shared_broker
 from schlagwerk.progress import bar, count, say
-from schlagwerk.services import start_workers
+from schlagwerk.services import settle_at, start_workers
 from schlagwerk.settings import Settings
-from workers.app import LOCAL_QUEUES, QUEUES, unserved_queues
-from workers.broker import Broker
+from workers.app import LOCAL_QUEUES, QUEUES
 from workers.cluster import Cluster, find_server
-from workers.resources import Site, settle
 
 NO_REDIS = (
     "Working in one process. To use every core, install Redis: "
     "`apt install redis-server` or `brew install redis`."
 )
-BATCHES_PER_WORKER = 2
-PATIENCE = 15
 SHOWN_FAILURES = 5
 
 
-class Run:
-    def __init__(self, settings: Settings, vocabulary: Path | None) -> None:
-        self._settings = settings
-        model = open_model(ModelStore(settings.models), vocabulary)
-        self.meta = MetaAgent(model, settings.config)
-        language_model.connect(settings)
-        language_model.say_its_weight(self.meta)
-        self.ledger = Ledger(Database(settings.ledger))
-        if settings.profile == "catalogue" and not model.judge:
-            say(f"{model.why_uncalibrated} Every record goes to review.")
+def checked_model(settings: Settings, vocabulary: Path | None) -> Model:
+    """The model for a new job. What would stop that job is an error now."""
+    model = open_model(ModelStore(settings.models), vocabulary)
+    meta = MetaAgent(model, settings.config)
+    language_model.connect(settings)
+    language_model.say_its_weight(meta)
+    if settings.profile == "catalogue" and not model.judge:
+        say(f"{model.why_uncalibrated} Every record goes to review.")
+    return model
 
-    def complete(self, source: Source) -> Job:
-        settings = self._settings
-        with ExitStack() as stack:
-            work = self._find_workers(stack)  # first, so that they start while the input is read
-            version = self.meta.model.version
-            job = open_job(self.ledger, source, version, settings.config, settings.batch_size)
-            waiting = "Another command is running this very job. Waiting for it."
-            stack.enter_context(
-                exclusive(settings.home / f"job-{job.key}.lock", lambda: say(waiting))
-            )
-            work(job, stack.enter_context(self._progress(job)))
+
+class Crew(ExitStack):
+    """Shared workers, private ones or this process. Enter it early: workers take time to start."""
+
+    def __init__(self, settings: Settings, ledger: Ledger, with_llm: bool) -> None:
+        super().__init__()
+        self._settings, self._ledger = settings, ledger
+        self._shared = shared_broker(settings) if settings.workers else None
+        self._cluster: Cluster | None = None
+        if self._shared:
+            self._shared.check()
+            settle_at(self._shared, settings)
+        elif not (server := find_server()):
+            say(NO_REDIS)
+        elif settings.workers:
+            self._cluster = self.enter_context(Cluster(server))
+            start_workers(self._cluster, settings, QUEUES if with_llm else LOCAL_QUEUES, True)
+            settle_at(self._cluster.broker, settings)
+
+    def finish(self, job: Job) -> Job:
+        with self._hold(job), self._progress(job := self._ledger.jobs.get(job.id)) as watch:
+            if job.is_finished:
+                return job
+            was_submitted = job.state == "submitted"
+            job = self._ledger.jobs.set_state(job, "submitted" if self._shared else "held")
+            try:
+                self._work(job, watch)
+            except BaseException as error:
+                if self._shared and (was_submitted or isinstance(error, Outage)):
+                    say(f"Job {job.id} stays with the workers. `schlagwerk cancel` stops it.")
+                else:
+                    with suppress(ServiceError):
+                        state: State = "submitted" if was_submitted else "held"
+                        withdraw(self._ledger, job, state, self._shared)
+                raise
+        if not (job := self._ledger.jobs.get(job.id)).is_finished:
+            raise ServiceError(f"Job {job.id} was cancelled. Run the command again to go on.")
         return job
 
-    def _find_workers(self, stack: ExitStack) -> Callable[[Job, Progress], None]:
-        settings = self._settings
-        queues = LOCAL_QUEUES if settings.llm == "off" else QUEUES
-        url = settings.broker_url or running_up(settings.home)
-        if settings.workers and url:
-            broker = Broker(url)
-            broker.check()
-            check = _warn_of_missing_workers(broker, queues, self.ledger)
-        elif settings.workers and (server := find_server()):
-            cluster = stack.enter_context(Cluster(server))
-            start_workers(cluster, settings, queues, private=True)
-            broker, check = cluster.broker, lambda _: cluster.check()
-        else:
-            if not find_server():
-                say(NO_REDIS)
-            return self._work_here
-        settle(Site(broker, settings.models, settings.ledger, settings.llm_access))
-        waiters = 0 if settings.llm == "off" else settings.llm_parallel
-        window = BATCHES_PER_WORKER * max(settings.workers, waiters)
-        return lambda job, progress: run_on_workers(
-            self.ledger, job, window, progress, lambda: check(job)
-        )
-
-    def _work_here(self, job: Job, progress: Progress) -> None:
-        llm = language_model.connect(self._settings, self.ledger.tally(job).llm_tokens)
-        run_here(self.ledger, job, self.meta, llm, progress)
+    def _work(self, job: Job, watch: Callable[[Job], None]) -> None:
+        if self._shared or self._cluster:
+            run_on_workers(self._ledger, job, watch)
+            return
+        meta = MetaAgent(ModelStore(self._settings.models).open(job.model), job.config)
+        llm = language_model.client(self._settings, job.config, job.tally.llm_tokens)
+        run_here(self._ledger, job, meta, llm, watch)
 
     @contextmanager
-    def _progress(self, job: Job) -> Iterator[Progress]:
-        if done := self.ledger.tally(job).done:
+    def _hold(self, job: Job) -> Iterator[None]:
+        for patience in (1, math.inf):
+            with self._ledger.hold(job, patience) as is_held:
+                if is_held:
+                    yield
+                    return
+            say("Another command is running this very job. Waiting for it.")
+
+    @contextmanager
+    def _progress(self, job: Job) -> Iterator[Callable[[Job], None]]:
+        if done := job.tally.done:
             say(f"Resuming job {job.id}: {done:,} of {count(job.total or 0, 'record')} are done.")
         with bar("Indexing", job.total, done=done) as progress:
-            yield lambda tally: progress.update(tally.done - progress.n)
+
+            def watch(now: Job) -> None:
+                progress.update(now.tally.done - progress.n)
+                if self._cluster:
+                    self._cluster.revive()
+
+            yield watch
 
 
-def _warn_of_missing_workers(
-    broker: Broker, needed: Sequence[str], ledger: Ledger
-) -> Callable[[Job], None]:
-    done, since = -1, time.monotonic()
-
-    def check(job: Job) -> None:
-        nonlocal done, since
-        if (now := ledger.tally(job).done) != done:
-            done, since = now, time.monotonic()
-        elif time.monotonic() - since > PATIENCE:
-            since = time.monotonic() + 3 * PATIENCE
-            if broker.answers() and (queues := ",".join(unserved_queues(needed))):
-                say(f"Waiting for a worker at {broker}: run `schlagwerk worker --queues {queues}`.")
-
-    return check
-
-
-def summary(ledger: Ledger, job: Job, output: Path, seconds: float) -> None:
-    tally = ledger.tally(job)
-    if tally.failed:
-        for result in itertools.islice(ledger.results(job, "failed"), SHOWN_FAILURES):
+def summary(ledger: Ledger, job: Job, seconds: float) -> int:
+    """Say how the job went, and return the exit status."""
+    if job.tally.failed:
+        for result in itertools.islice(ledger.jobs.results(job, ["failed"]), SHOWN_FAILURES):
             say(f"Failed: {Result.model_validate_json(result).error}")
-    say(
-        f"{count(tally.done, 'record')} in {seconds:.1f} s: {tally.accept:,} accepted, "
-        f"{tally.review:,} for review, {tally.failed:,} failed; {tally.retried:,} retried."
-    )
+    say(f"Job {job.id}, {count(job.tally.done, 'record')} in {seconds:.1f} s: {job.tally}.")
     if job.config.llm != "off":
-        language_model.say_its_cost(tally, job.config.llm_token_budget)
-    say(f"The results are in {output}." if str(output) != "-" else "The results are written.")
+        language_model.say_its_cost(job.tally, job.config.llm_token_budget)
+    return 1 if job.tally.failed else 0

@@ -1,121 +1,168 @@
-"""The long-running processes: a worker, and `up` with everything on one machine."""
+"""The long-running processes: a worker, beat, Flower and the web service."""
 
 import gc
+import ipaddress
 import os
 import socket
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
+from celery.signals import setup_logging
+
 from indexing.errors import ServiceError, SettingsError
-from schlagwerk.locks import announce_up, running_up
-from schlagwerk.progress import count, say
+from schlagwerk.locks import shared_broker
+from schlagwerk.logs import is_json, log, log_as_service
 from schlagwerk.settings import Settings
 from workers.app import LLM_QUEUE, LOCAL_QUEUES, QUEUES, app
 from workers.broker import Broker
-from workers.cluster import Cluster, find_server
+from workers.cluster import SUPERVISED, Cluster
+from workers.pulse import install_pulse
+from workers.resources import Site, settle
 
-LOOPBACK = "127.0.0.1"
-FLOWER_TASKS = 10_000
+USER = "schlagwerk"
+
+
+@setup_logging.connect  # type: ignore[untyped-decorator]
+def _keep_our_logging(**_: object) -> None:
+    """Celery leaves the loggers alone if this signal has a receiver."""
+
+
+def settle_at(broker: Broker, settings: Settings) -> None:
+    settle(Site(broker, settings.models, settings.ledger_url, settings.llm_access))
+
+
+def _join(settings: Settings, service: str) -> Broker:
+    if not (broker := shared_broker(settings)):
+        raise ServiceError(f"`{service}` needs a broker. Set SCHLAGWERK_BROKER_URL, or run `up`.")
+    while SUPERVISED in os.environ and not broker.answers():  # its owner has seen it answer
+        time.sleep(1)
+    broker.check()
+    settle_at(broker, settings)
+    log_as_service(service)
+    return broker
+
+
+def _name(role: str) -> str:
+    return f"{role}-{os.getpid()}@{socket.gethostname()}"
+
+
+def _pools(settings: Settings, queues: Sequence[str]) -> list[tuple[str, list[str], int]]:
+    """The llm queue gets processes of its own, so that waiting for a model holds up no other."""
+    pools = (
+        ("worker", [queue for queue in queues if queue != LLM_QUEUE], max(settings.workers, 1)),
+        ("llm worker", [queue for queue in queues if queue == LLM_QUEUE], settings.llm_parallel),
+    )
+    return [pool for pool in pools if pool[1]]
+
+
+def start_workers(
+    cluster: Cluster, settings: Settings, queues: Sequence[str], private: bool
+) -> None:
+    for name, own, processes in _pools(settings, queues):
+        arguments = ["schlagwerk", "worker", "--queues", *own, f"--concurrency={processes}"]
+        arguments += ["--private"] if private else []
+        cluster.start_module(name, arguments, settings.environment, quiet=private)
 
 
 def run_worker(settings: Settings, queues: Sequence[str], private: bool) -> int:
     if unknown := [queue for queue in queues if queue not in QUEUES]:
         raise SettingsError(f"There is no queue '{unknown[0]}'. Choose from {', '.join(QUEUES)}.")
-    if not (url := settings.broker_url or running_up(settings.home)):
-        raise ServiceError("A worker needs a broker. Set SCHLAGWERK_BROKER_URL, or run `up`.")
-    broker = Broker(url)
-    broker.check()
-
-    queues = queues or QUEUES
-    if not (local := [queue for queue in queues if queue != LLM_QUEUE]):
-        return _serve(settings, broker, queues, settings.llm_parallel, private)
+    broker = _join(settings, "worker")
+    for fault in broker.faults():
+        log.warning(fault)
+    (_, own, processes), *others = _pools(settings, queues or QUEUES)
     with ExitStack() as stack:
-        if LLM_QUEUE in queues:
+        tend = None
+        if others:
             sibling = stack.enter_context(Cluster(None, broker))
-            start_workers(sibling, settings, [LLM_QUEUE], private, quiet=False)
-        return _serve(settings, broker, local, max(settings.workers, 1), private)
+            start_workers(sibling, settings, [LLM_QUEUE], private)
+            tend = sibling.revive
+        name = _name("agents" if tuple(own) == LOCAL_QUEUES else "+".join(own))
+        install_pulse(name, own, processes, sweeps="meta" in own and not private, tend=tend)
+        return _serve(name, own, processes, private)
 
 
-def start_workers(
-    cluster: Cluster, settings: Settings, queues: Sequence[str], private: bool, quiet: bool = True
-) -> None:
-    """The llm queue gets processes of its own, so that waiting for a model holds up no other."""
-    for name, own, processes in (
-        ("worker", [queue for queue in queues if queue != LLM_QUEUE], max(settings.workers, 1)),
-        ("llm worker", [queue for queue in queues if queue == LLM_QUEUE], settings.llm_parallel),
-    ):
-        if own:
-            arguments = ["schlagwerk", "worker", "--queues", *own, f"--concurrency={processes}"]
-            arguments += ["--private"] if private else []
-            cluster.start_module(name, arguments, settings.environment, quiet)
-
-
-def _serve(
-    settings: Settings, broker: Broker, queues: Sequence[str], processes: int, private: bool
-) -> int:
+def _serve(name: str, queues: Sequence[str], processes: int, private: bool) -> int:
     import lightgbm  # noqa: F401  (once, before the children are forked)
 
-    import orchestrator.canvas  # noqa: F401  (registers the tasks)
-    from workers.resources import Site, settle
+    import orchestrator.upkeep  # noqa: F401  (registers all tasks)
 
-    settle(Site(broker, settings.models, settings.ledger, settings.llm_access))
     # The collector then leaves the libraries' objects alone, and the children keep sharing them.
     gc.freeze()
     gc.set_threshold(50_000)  # a batch makes many small objects, and hardly a cycle
-    name = "agents" if tuple(queues) == LOCAL_QUEUES else "+".join(queues)
     worker = app.Worker(
-        hostname=f"{name}-{os.getpid()}@{socket.gethostname()}",
+        hostname=name,
         queues=queues,
         concurrency=processes,
         pool_cls="prefork",
-        loglevel="WARNING" if private else "INFO",
+        quiet=True,
+        redirect_stdouts=False,
         task_events=not private,
         without_gossip=True,
         without_mingle=True,
         without_heartbeat=private,
     )
+    if is_json():  # Celery prints its farewell past the logging
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     worker.start()
     return int(worker.exitcode or 0)
 
 
-def run_up(settings: Settings, port: int) -> None:
-    server = None if settings.broker_url else find_server()
-    if not settings.broker_url and not server:
-        raise ServiceError(
-            "`up` needs Redis. Install it (`apt install redis-server`, `brew install redis`), "
-            "or name one in SCHLAGWERK_BROKER_URL."
-        )
-    named = Broker(settings.broker_url) if settings.broker_url else None
-    with Cluster(server, named) as cluster, announce_up(settings.home, cluster.broker.url):
-        _require_free(port)
-        workers = max(settings.workers, 1)
-        start_workers(cluster, settings, QUEUES, private=False)
-        flower = [
-            "flower",
-            f"--address={LOOPBACK}",
-            f"--port={port}",
-            f"--max_tasks={FLOWER_TASKS}",
-        ]
-        cluster.start_module("Flower", ["workers.flower", *flower], {})
-        while _is_free(port):
-            cluster.check()
-            time.sleep(0.1)
-        say(f"Redis at {cluster.broker} and {count(workers, 'worker')} are running.")
-        say(f"Flower: http://{LOOPBACK}:{port}\nPress Ctrl-C to stop.")
-        with suppress(KeyboardInterrupt):
-            while True:
-                cluster.check()
-                time.sleep(0.5)
+def run_beat(settings: Settings) -> None:
+    from orchestrator.nightly import beat
+
+    plans = settings.plans()
+    _join(settings, "beat")
+    for plan in plans:
+        log.info("%s runs at %s %s.", plan.name, f"{plan.schedule.at:%H:%M}", plan.timezone)
+    beat.run_beat(_name("beat"), plans, settings.timezone)
 
 
-def _is_free(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((LOOPBACK, port)) != 0
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
 
 
-def _require_free(port: int) -> None:
+def login_for(settings: Settings, host: str) -> str | None:
+    password = settings.password.get_secret_value() if settings.password else ""
+    if not password and not is_loopback(host):
+        raise SettingsError(f"To listen on {host}, set SCHLAGWERK_PASSWORD.")
+    if "," in password:
+        raise SettingsError("Flower cannot take a password with a comma. Choose another.")
+    return f"{USER}:{password}" if password else None
+
+
+def is_free(host: str, port: int) -> bool:
     try:
-        socket.create_server((LOOPBACK, port)).close()
-    except OSError as error:
-        raise ServiceError(f"Port {port} cannot be used. Choose another with --port.") from error
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError:
+        return False
+    return True
+
+
+def require_free(host: str, port: int, flag: str = "--port") -> None:
+    if not is_free(host, port):
+        raise ServiceError(f"Port {port} of {host} cannot be used. Choose another with {flag}.")
+
+
+def run_flower(settings: Settings, host: str, port: int) -> None:
+    from workers import flower
+
+    login = login_for(settings, host)
+    require_free(host, port)
+    _join(settings, "flower")
+    flower.run_flower(host, port, login)
+
+
+def run_web(settings: Settings, host: str, port: int) -> None:
+    import uvicorn
+
+    from schlagwerk.web.app import create_app
+
+    web = create_app(settings, login_for(settings, host))
+    require_free(host, port)
+    log_as_service("web")
+    uvicorn.run(web, host=host, port=port, log_config=None, log_level="warning")

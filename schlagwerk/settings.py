@@ -3,11 +3,13 @@
 import difflib
 import os
 import tomllib
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, get_origin
+from typing import Annotated, Any, Literal, get_origin
+from zoneinfo import ZoneInfo
 
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import Field, SecretStr, ValidationError, field_validator
 
 from indexing.errors import SettingsError
 from indexing.formats.lines import read_lines
@@ -16,9 +18,12 @@ from indexing.llm.address import server_url
 from indexing.llm.prompts import read_prompts
 from indexing.llm.questions import Access
 from indexing.settings import AgenticConfig, Options
+from orchestrator.nightly.plan import Name, Plan, Schedule
+from schlagwerk.logs import log_as_json
 
 FILE_NAME = "schlagwerk.toml"
 PREFIX = "SCHLAGWERK_"
+_SECRET = ("llm_api_key", "password", "broker_url", "database_url", "oai")
 
 
 def _default_home() -> Path:
@@ -38,6 +43,20 @@ class Settings(Options):
     semantic_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     llm_api_key: SecretStr | None = None
     llm_parallel: Annotated[int, Field(ge=1, le=64)] = 1
+    config_file: Path | None = None
+    log_format: Literal["text", "json"] = "text"
+    password: SecretStr | None = None
+    contact: Annotated[str, Field(pattern=r"^([!-~]+@[!-~]+)?$")] = ""
+    timezone: str = "Europe/Berlin"
+    nightly: dict[Name, Schedule] = Field(default_factory=dict)
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            return str(ZoneInfo(name))
+        except (KeyError, ValueError, OSError):
+            raise ValueError("Name a time zone such as Europe/Berlin") from None
 
     @cached_property
     def config(self) -> AgenticConfig:
@@ -49,6 +68,24 @@ class Settings(Options):
 
     def changed(self, **changes: object) -> "Settings":
         return Settings(**dict(self.model_dump(), **changes))
+
+    def plans(self) -> list[Plan]:
+        """A relative path starts at the settings' file, since cron and beat have no own place."""
+        base = self.config_file.parent if self.config_file else Path.cwd()
+        return [
+            Plan(
+                name=name,
+                schedule=own.model_copy(
+                    update={"folder": own.folder and base / own.folder.expanduser()}
+                ),
+                output=base / own.output.expanduser() if own.output else self.home / "nightly",
+                timezone=self.timezone,
+                config=self.changed(**own.settings).config,
+                batch_size=self.batch_size,
+                contact=self.contact,
+            )
+            for name, own in self.nightly.items()
+        ]
 
     def _llm_url(self) -> str:
         if self.llm_url:
@@ -73,20 +110,19 @@ class Settings(Options):
         return self.home / "models"
 
     @property
-    def ledger(self) -> Path:
-        if not self.database_url:
-            return self.home / "ledger.sqlite"
-        if not self.database_url.startswith("sqlite:///"):
-            raise SettingsError("database_url: the ledger needs SQLite. Write sqlite:///PATH.")
-        return Path(self.database_url.removeprefix("sqlite:///")).absolute()
+    def ledger_url(self) -> str:
+        url = self.database_url or f"sqlite:///{self.home / 'ledger.sqlite'}"
+        if url.startswith("sqlite:///"):
+            return f"sqlite:///{Path(url.removeprefix('sqlite:///')).absolute()}"
+        return url
 
     @property
     def environment(self) -> dict[str, str]:
-        """What a worker in another working directory needs to find the same files."""
+        """What a process in another working directory needs to find the same files."""
         return {
             f"{PREFIX}HOME": str(self.home),
-            f"{PREFIX}DATABASE_URL": f"sqlite:///{self.ledger}",
-            f"{PREFIX}LLM_API_KEY": self.llm_access.api_key or "",
+            f"{PREFIX}CONFIG_FILE": str(self.config_file or ""),
+            f"{PREFIX}DATABASE_URL": self.ledger_url,
             f"{PREFIX}LLM_PARALLEL": str(self.llm_parallel),
         }
 
@@ -95,25 +131,42 @@ def load_settings(**flags: Any) -> Settings:
     variables = _variables()
     home = Path(variables.get("home") or _default_home()).expanduser()
     file = next((f for f in (Path(FILE_NAME), home / FILE_NAME) if f.is_file()), None)
+    file = Path(variables["config_file"]).expanduser() if "config_file" in variables else file
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         settings = Settings(**((_read(file) if file else {}) | variables | given))
     except ValidationError as error:
         fault = error.errors()[0]
-        name = str(fault["loc"][0])
+        name = ".".join(str(part) for part in fault["loc"] if part != "[key]")
         source = f"{file}: {name}"
-        if name in given:
-            source = f"--{name.replace('_', '-')}"
-        elif name in variables:
-            source = PREFIX + name.upper()
-        if fault["type"] == "extra_forbidden":
-            similar = difflib.get_close_matches(name, Settings.model_fields, 1)
-            remedy = f"Did you mean '{similar[0]}'?" if similar else "Remove it."
-            raise SettingsError(f"{source} is not a setting. {remedy}") from error
-        message = fault["msg"].replace("Input should", "It should").replace("tuple", "list")
-        value = "that" if name == "llm_api_key" else repr(fault["input"])
-        raise SettingsError(f"{source} cannot be {value}. {message}.") from error
-    return settings.changed(home=settings.home.expanduser().absolute())
+        if (first := name.partition(".")[0]) in given:
+            source = f"--{first.replace('_', '-')}"
+        elif first in variables:
+            source = PREFIX + first.upper()
+        raise SettingsError(f"{source} {_complaint(fault)}") from error
+    if settings.log_format == "json":
+        log_as_json()
+    home = settings.home.expanduser().absolute()
+    return settings.changed(home=home, config_file=file and file.absolute())
+
+
+def _complaint(fault: Mapping[str, Any]) -> str:
+    name = str(fault["loc"][-1])
+    if fault["type"] == "extra_forbidden":
+        known = Schedule if len(fault["loc"]) == 3 else Settings
+        if known is Schedule and name in Settings.model_fields:
+            table = "[nightly.NAME.settings]" if name in Options.model_fields else "no table"
+            return f"is in the wrong place. It belongs under {table}."
+        similar = difflib.get_close_matches(name, known.model_fields, 1)
+        return f"is not a setting. {f'Did you mean {similar[0]!r}?' if similar else 'Remove it.'}"
+    if fault["loc"][0] == "nightly" and name == "[key]":
+        return "is no name for a job. Use letters, digits and hyphens."
+    if fault["loc"][0] == "nightly" and fault["type"] in ("model_type", "dict_type"):
+        return "is not a table. Begin each job with a line [nightly.NAME]."
+    message = fault["msg"].replace("Input should", "It should").replace("tuple", "list")
+    is_hidden = name in _SECRET or isinstance(fault["input"], dict)
+    value = "that" if is_hidden else repr(fault["input"])
+    return f"cannot be {value}. {message.removeprefix('Value error, ')}."
 
 
 def _variables() -> dict[str, Any]:

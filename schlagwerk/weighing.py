@@ -13,7 +13,7 @@ from indexing.model.store import ModelStore
 from indexing.records import Record
 from indexing.training.train import FEWEST_TO_CALIBRATE
 from indexing.training.weighing import FEWEST, save_weighing, weigh
-from orchestrator.tally import Tally
+from orchestrator.ledger.tally import Tally
 from schlagwerk.language_model import say_its_cost
 from schlagwerk.progress import bar, count, say
 from schlagwerk.settings import Settings

@@ -1,6 +1,6 @@
-"""Install conda-forge's build of Redis or Ollama in a folder, unless one is on PATH already.
+"""Install conda-forge's build of a program that the tests need, unless it is on PATH already.
 
-Usage: get_server.py redis|ollama FOLDER
+Usage: get_server.py redis|postgres|sqlite|ollama|compose FOLDER
 """
 
 import asyncio
@@ -11,6 +11,12 @@ from pathlib import Path
 
 SERVERS = {
     "redis": ("redis-server", ("redis-server", "valkey-server")),
+    "postgres": (
+        "postgresql",
+        ("initdb", *map(str, Path("/usr/lib/postgresql").glob("*/bin/initdb"))),
+    ),
+    "sqlite": ("sqlite", ("sqlite3",)),
+    "compose": ("docker-compose", ("docker-compose",)),
     "ollama": ("ollama=*=cpu*", ("ollama",)),
 }
 """Each server's package, and the programs that will do."""

@@ -1,33 +1,35 @@
 """What the agents' tasks share: the ticket, the batch's board, and the way that they fail."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, lru_cache
 from typing import Any
 
 from celery import Signature, Task, signature
 from celery.exceptions import Ignore, Reject
-from kombu.exceptions import OperationalError
-from redis import RedisError
 
 from indexing.agents.case import Case
 from indexing.agents.meta import MetaAgent
-from indexing.errors import SchlagwerkError
+from indexing.errors import ModelError, Outage, SchlagwerkError
 from workers.app import app
-from workers.board import Board, Outcome, Ticket, Withdrawn, report_problem
+from workers.board import Board, Order, Outcome, Ticket, Withdrawn
+from workers.broker import BROKER_ERRORS
+from workers.problems import LIFETIME, Problem, report_problem
 from workers.resources import meta_agent, site
 
 MAX_LOST_WORKERS = 1
-REDIS_PAUSE = 2
+PAUSE = 2
+
+log = logging.getLogger("schlagwerk")
 
 
 class Assignment:
     """A ticket, with the board and the agents that it refers to."""
 
-    def __init__(self, task: Task, ticket: Ticket) -> None:
-        self.task, self.ticket = task, ticket
-        self.board = Board(site().broker.client, ticket)
-        self.order = self.board.order()
+    def __init__(self, task: Task, ticket: Ticket, board: Board, order: Order) -> None:
+        self.task, self.ticket, self.board, self.order = task, ticket, board, order
 
     @cached_property
     def meta(self) -> MetaAgent:
@@ -52,17 +54,11 @@ def agent_task(name: str) -> Callable[[Callable[[Assignment], None]], Task]:
     def register(function: Callable[[Assignment], None]) -> Task:
         def run(task: Task, ticket: dict[str, Any]) -> None:
             try:
-                function(Assignment(task, Ticket.model_validate(ticket)))
-            except Withdrawn:
-                raise Ignore from None
-            except (RedisError, OperationalError):
+                _attend(function, task, Ticket.model_validate(ticket))
+            except (*BROKER_ERRORS, Outage):
                 # No record is to blame. If Redis has lost the batch, the sweeper sends it anew.
-                time.sleep(REDIS_PAUSE)
+                time.sleep(PAUSE)
                 raise Reject(requeue=True) from None
-            except SchlagwerkError as error:
-                problem = f"The worker {task.request.hostname} cannot go on. {error}"
-                report_problem(site().broker.client, ticket["job"], problem)
-                raise Ignore from None
 
         # Celery would wait three minutes before it retries a task whose process died.
         return app.task(
@@ -72,11 +68,44 @@ def agent_task(name: str) -> Callable[[Callable[[Assignment], None]], Task]:
     return register
 
 
+def _attend(function: Callable[[Assignment], None], task: Task, ticket: Ticket) -> None:
+    board = Board(site().broker.client, ticket)
+    try:
+        with board.enter(task.name) as order:
+            function(Assignment(task, ticket, board, order))
+    except Withdrawn:
+        raise Ignore from None
+    except ModelError as error:
+        _complain(task, ticket, f"leaves job {ticket.job} to others. {error}", passing=True)
+        task.signature_from_request().apply_async(argsrepr=f"({ticket})")
+        time.sleep(PAUSE)  # only now, so that the task does not wait with it
+        raise Ignore from None
+    except Outage as error:
+        _complain(task, ticket, f"waits. {error}", passing=True)
+        raise
+    except SchlagwerkError as error:  # the sweeper will try again
+        _complain(task, ticket, f"cannot go on. {error}", passing=False)
+        raise Ignore from None
+
+
+def _complain(task: Task, ticket: Ticket, text: str, passing: bool) -> None:
+    problem = Problem(text=f"The worker {task.request.hostname} {text}", passing=passing)
+    _log_once(problem.text, int(time.monotonic() // LIFETIME))
+    with suppress(*BROKER_ERRORS):
+        report_problem(site().broker.client, ticket.key, problem)
+
+
+@lru_cache(maxsize=16)
+def _log_once(text: str, period: int) -> None:
+    log.warning(text)
+
+
 def call(name: str, ticket: Ticket) -> Signature:
     """A task's signature. If it breaks, the MetaAgent hears of it."""
-    arguments = (ticket.model_dump(),)
-    task = signature(name, arguments, immutable=True, app=app, argsrepr=f"({ticket})")
-    task.link_error(signature("meta.report_failure", arguments, app=app))
+    task = signature(name, (ticket.model_dump(),), immutable=True, app=app)
+    task.set(argsrepr=f"({ticket})", priority=ticket.priority, headers={"board": ticket.board})
+    brief = ticket.model_dump(exclude={"records"})
+    task.link_error(signature("meta.report_failure", (brief,), app=app))
     return task
 
 

@@ -19,7 +19,7 @@ def consultant(assignment: Assignment) -> Consultant:
 @agent_task(ASK)
 def ask(assignment: Assignment) -> None:
     def work(cases: list[Case]) -> Outcome:
-        llm = language_model(assignment.ticket.job, assignment.order.config)
+        llm = language_model(assignment.ticket.key, assignment.order.config)
         left = consultant(assignment).ask(cases, llm, SLICE)
         return Outcome(records=[case.position for case in left], why="questions left")
 

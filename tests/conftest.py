@@ -1,12 +1,14 @@
+import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
-import time
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 from hypothesis import settings
 
@@ -18,10 +20,12 @@ from indexing.settings import AgenticConfig
 from indexing.vocabulary.reading import read_headings
 from tests.library import Library, write_lines
 from tests.scripted_server import ScriptedServer
+from tests.servers import PostgresServer
 from workers.cluster import Cluster, find_server
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
+PROBED = Path(__file__).with_name("probed.py")
 COMMAND = str(Path(sys.executable).with_name("schlagwerk"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -37,11 +41,11 @@ class Installation:
     def __init__(self, folder):
         self.folder, self.home = folder, folder / "home"
         self.store = ModelStore(self.home / "models")
-        self.started, self.patience = [], 150
+        self.started, self.patience, self.variables = [], 150, {}
 
     def environment(self, variables):
         own = {name: value for name, value in os.environ.items() if "SCHLAGWERK" not in name}
-        return own | {"SCHLAGWERK_HOME": str(self.home)} | variables
+        return own | {"SCHLAGWERK_HOME": str(self.home)} | self.variables | variables
 
     def start(self, *arguments, **variables):
         process = subprocess.Popen(
@@ -63,19 +67,40 @@ class Installation:
         assert process.returncode == status, err
         return SimpleNamespace(out=out, err=err)
 
+    def launch(self, *arguments, inside=(), **variables):
+        """A probed command in the background. What it says goes to its `log`."""
+        log = self.folder / f"{arguments[0]}-{len(self.started)}.log"
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                [*inside, sys.executable, PROBED, *map(str, arguments)],
+                cwd=self.folder,
+                env=self.environment({"PROBE": str(self.folder)} | variables),
+                stdout=output,
+                stderr=output,
+            )
+        process.log = log
+        self.started.append(process)
+        return process
+
+    def status(self, *job):
+        return json.loads(self.run("status", *job, "--json").out)
+
+    def processes(self):
+        """All that were started for this home, by whomever."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                is_ours = process.environ().get("SCHLAGWERK_HOME") == str(self.home)
+                if is_ours or any(child.pid == process.ppid() for child in self.started):
+                    found += [process] if process.status() != psutil.STATUS_ZOMBIE else []
+        return found
+
     def stop(self):
         for process in self.started:
             if process.poll() is None:
                 process.kill()
-            process.communicate() if not process.stdout.closed else process.wait()
-
-
-def wait_for(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
-    return value
+            is_piped = process.stdout and not process.stdout.closed
+            process.communicate() if is_piped else process.wait()
 
 
 def index(model, title, abstract="", **config):
@@ -126,7 +151,7 @@ def library(tmp_path_factory):
 
 @pytest.fixture
 def trained(empty, library):
-    shutil.copytree(library.home, empty.home)
+    shutil.copytree(library.home, empty.home, dirs_exist_ok=True)
     return empty
 
 
@@ -139,6 +164,23 @@ def redis_server():
 def broker(redis_server):
     with Cluster(redis_server) as cluster:
         yield cluster.broker
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = PostgresServer()
+    yield server
+    server.close()
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
+def ledger_url(request, empty):
+    """Each kind of ledger in turn. The installation's commands use it too."""
+    url = f"sqlite:///{empty.home}/ledger.sqlite"
+    if request.param == "postgresql":
+        url = request.getfixturevalue("postgres").new_database()
+    empty.variables["SCHLAGWERK_DATABASE_URL"] = url
+    return url
 
 
 @pytest.fixture

@@ -1,12 +1,11 @@
 """The Celery app and its queues."""
 
 import os
-from collections.abc import Sequence
 from typing import Any
 
 from celery import Celery
 
-from workers.broker import Broker
+from workers.broker import SOCKET_OPTIONS, Broker
 
 LOCAL_QUEUES = ("meta", "search", "keyword", "classification", "validation")
 LLM_QUEUE = "llm"
@@ -29,6 +28,7 @@ app.conf.update(
     accept_content=["json"],
     task_routes=(_route,),
     task_default_queue="meta",
+    task_queues={name: {"routing_key": name} for name in QUEUES},
     task_acks_late=True,
     task_reject_on_worker_lost=True,
     task_retry_on_worker_lost=True,
@@ -36,11 +36,16 @@ app.conf.update(
     task_soft_time_limit=SOFT_TIME_LIMIT,
     task_time_limit=TIME_LIMIT,
     worker_prefetch_multiplier=1,
+    worker_enable_prefetch_count_reduction=False,
     worker_proc_alive_timeout=60,
+    worker_lost_wait=2,
     result_expires=600,
     result_chord_expires=6 * 3600,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
+    broker_channel_error_retry=True,  # or a full Redis ends the worker
+    redis_socket_timeout=SOCKET_OPTIONS["socket_timeout"],
+    redis_socket_connect_timeout=SOCKET_OPTIONS["socket_connect_timeout"],
     broker_transport_options={
         "visibility_timeout": VISIBILITY_TIMEOUT,
         "unacked_restore_throttle": 1,
@@ -54,11 +59,6 @@ def connect(broker: Broker) -> None:
     for name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
         os.environ.pop(f"CELERY_{name}", None)
     app.conf.broker_url = broker.celery_url
+    app.conf.broker_transport_options |= broker.socket_options
     address = broker.celery_url.removeprefix("redis+")  # the class takes the place of that prefix
     app.conf.result_backend = f"workers.backend:QuietBackend+{address}"
-
-
-def unserved_queues(needed: Sequence[str]) -> list[str]:
-    replies = app.control.inspect(timeout=2).active_queues() or {}
-    served = {queue["name"] for queues in replies.values() for queue in queues}
-    return [queue for queue in needed if queue not in served]

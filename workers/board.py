@@ -1,6 +1,8 @@
 """A batch's AgentResults in Redis, where the agents' tasks find each other's work."""
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import redis
@@ -8,10 +10,20 @@ from pydantic import BaseModel
 
 from indexing.agents.case import Case, parse_result
 from indexing.settings import AgenticConfig
-from workers.app import TIME_LIMIT
 
 LEASE = 600
-"""Seconds without a step after which the board expires, and its batch counts as lost."""
+"""Seconds after which a board expires that nobody renews."""
+
+_ENTER = """
+local order = redis.call('HGET', KEYS[1], 'order')
+if order then
+    redis.call('HSET', KEYS[1], ARGV[2], 1)
+    redis.call('EXPIRE', KEYS[1], ARGV[1])
+end
+return order
+"""
+_RUNNING = "running "
+_MISSED = LEASE // 2
 
 # The first task to finish a step files its results. A second gets the first one's outcome.
 _COMMIT = """
@@ -27,14 +39,20 @@ return redis.call('HGET', KEYS[1], ARGV[2])
 class Ticket(BaseModel):
     """All that a message holds: which records of which batch, and why."""
 
-    job: str
+    job: int
+    key: str
     batch: int
     delivery: int
+    priority: int = 0
     round: int = 1
     iteration: int = 1
     records: list[int] = []
     """Places in the batch."""
     why: str = ""
+
+    @property
+    def board(self) -> str:
+        return f"schlagwerk:board:{self.key}:{self.batch}:{self.delivery}"
 
     def __str__(self) -> str:
         why = f": {self.why}" if self.why else ""
@@ -50,12 +68,6 @@ class Order(BaseModel):
     model: str
     config: AgenticConfig
     size: int
-    window: int
-
-    @property
-    def lease(self) -> int:
-        """On the llm queue a batch may wait for a long task of each of the others."""
-        return LEASE + (self.window * TIME_LIMIT if self.config.llm != "off" else 0)
 
 
 class Outcome(BaseModel):
@@ -73,26 +85,40 @@ class Withdrawn(Exception):
 class Board:
     def __init__(self, client: redis.Redis, ticket: Ticket) -> None:
         self._client: Any = client
-        self._ticket, self._lease = ticket, LEASE
-        self._key = f"schlagwerk:{ticket.job}:{ticket.batch}:{ticket.delivery}"
+        self._ticket, self._key = ticket, ticket.board
 
     def open(self, order: Order) -> None:
         with self._client.pipeline() as pipeline:
+            pipeline.unlink(self._key)  # a restored ledger counts its deliveries again
             pipeline.hset(self._key, "order", order.model_dump_json())
-            pipeline.expire(self._key, order.lease).execute()
-
-    def is_open(self) -> bool:
-        return bool(self._client.exists(self._key))
+            pipeline.expire(self._key, LEASE).execute()
 
     def close(self) -> None:
         self._client.unlink(self._key)
 
-    def order(self) -> Order:
-        if (content := self._client.hget(self._key, "order")) is None:
+    @contextmanager
+    def enter(self, task: str) -> Iterator[Order]:
+        """While a task is inside, the board bears its mark. A process that dies leaves it there."""
+        if (order := self._client.eval(_ENTER, 1, self._key, LEASE, _RUNNING + task)) is None:
             raise Withdrawn
-        order = Order.model_validate_json(content)
-        self._lease = order.lease
-        return order
+        try:
+            yield Order.model_validate_json(order)
+        finally:
+            self._client.hdel(self._key, _RUNNING + task)
+
+    def running(self) -> list[str]:
+        names = map(bytes.decode, self._client.hkeys(self._key))
+        return sorted(name.removeprefix(_RUNNING) for name in names if name.startswith(_RUNNING))
+
+    def missed_for(self) -> float:
+        """Seconds since the first such call that no renewal has followed.
+
+        The time to live is the clock: it is the server's, and works when its memory is full.
+        """
+        left = int(self._client.ttl(self._key))
+        if left > _MISSED:
+            self._client.expire(self._key, _MISSED)
+        return max(_MISSED - left, 0) if left >= 0 else math.inf
 
     def load(self, places: Sequence[int], names: Iterable[str]) -> list[Case]:
         wanted = [(place, name) for name in names for place in places]
@@ -123,17 +149,14 @@ class Board:
                 if result is not before.get(name)
                 for part in (f"{name}/{case.position}", result.model_dump_json())
             ]
-            arguments = (self._lease, step, outcome.model_dump_json(), *changes)
+            arguments = (LEASE, step, outcome.model_dump_json(), *changes)
             if (done := self._client.eval(_COMMIT, 1, self._key, *arguments)) is None:
                 raise Withdrawn
         return Outcome.model_validate_json(done)
 
 
-def report_problem(client: redis.Redis, job: str, message: str) -> None:
-    """Tell whoever waits for the job of a fault that no record is to blame for."""
-    client.set(f"schlagwerk:{job}:problem", message, ex=LEASE)
-
-
-def take_problem(client: redis.Redis, job: str) -> str | None:
-    message: Any = client.getdel(f"schlagwerk:{job}:problem")
-    return str(message, "utf-8") if message else None
+def renew(client: redis.Redis, boards: Iterable[str]) -> None:
+    with client.pipeline(transaction=False) as pipeline:
+        for board in boards:
+            pipeline.expire(board, LEASE)
+        pipeline.execute()

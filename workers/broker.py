@@ -1,15 +1,20 @@
 """One Redis address from the user, in the spellings that Celery and redis-py each want."""
 
+import socket
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 import redis
+from kombu.exceptions import OperationalError
 
-from indexing.errors import ServiceError, SettingsError
+from indexing.errors import Outage, SettingsError
 
-CONNECT_TIMEOUT = 5
-READ_TIMEOUT = 30
+BROKER_ERRORS = (redis.RedisError, OperationalError)
+SOCKET_OPTIONS = {"socket_connect_timeout": 5, "socket_timeout": 15}
+# A connection that a partition has cut would otherwise hang for a quarter of an hour.
+_KEEPALIVE = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 2, "TCP_USER_TIMEOUT": 15_000}
 
 
 @dataclass(frozen=True)
@@ -38,13 +43,20 @@ class Broker:
 
     @property
     def celery_url(self) -> str:
-        socket = self._socket()
-        return f"redis+socket://{socket[0]}?virtual_host={socket[1]}" if socket else self.url
+        local = self._socket()
+        return f"redis+socket://{local[0]}?virtual_host={local[1]}" if local else self.url
+
+    @property
+    def socket_options(self) -> dict[str, Any]:
+        if self._socket():
+            return SOCKET_OPTIONS
+        known = {getattr(socket, n): value for n, value in _KEEPALIVE.items() if hasattr(socket, n)}
+        return SOCKET_OPTIONS | {"socket_keepalive": True, "socket_keepalive_options": known}
 
     @property
     def client(self) -> redis.Redis:
-        socket = self._socket()
-        return _client(f"unix://{socket[0]}?db={socket[1]}" if socket else self.url)
+        local = self._socket()
+        return _client(f"unix://{local[0]}?db={local[1]}" if local else self.url)
 
     def __str__(self) -> str:
         parts = urlsplit(self.url)
@@ -60,14 +72,26 @@ class Broker:
         try:
             self.client.ping()
         except redis.RedisError as error:
-            raise ServiceError(
+            raise Outage(
                 f"The broker at {self} does not answer: {str(error).rstrip('.')}. "
                 "Start it, or correct or remove SCHLAGWERK_BROKER_URL."
             ) from error
 
+    def faults(self) -> list[str]:
+        """The server's settings that can cost work, each with its remedy."""
+        info: Any = self.client.info()
+        faults = []
+        if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+            faults.append(f"Redis drops keys ({policy}). Set `maxmemory-policy noeviction`.")
+        if not info.get("maxmemory"):
+            faults.append("Redis has no memory limit. Set `maxmemory 2gb`.")
+        elif info["used_memory"] > 0.8 * info["maxmemory"]:
+            faults.append("Redis is nearly full. Raise `maxmemory`, or lower batch_size.")
+        if not info.get("aof_enabled") and not self._socket():
+            faults.append("A restart of Redis repeats the work in flight. Set `appendonly yes`.")
+        return faults
+
 
 @cache
 def _client(url: str) -> redis.Redis:
-    return redis.Redis.from_url(
-        url, socket_connect_timeout=CONNECT_TIMEOUT, socket_timeout=READ_TIMEOUT
-    )
+    return redis.Redis.from_url(url, **Broker(url).socket_options)

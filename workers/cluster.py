@@ -1,12 +1,17 @@
-"""A private Redis server and the processes around it, which end when their owner ends."""
+"""A private Redis server and the processes around it.
 
+They are started again when they die, and end when their owner ends.
+"""
+
+import logging
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -15,8 +20,20 @@ from workers import lifeline
 from workers.broker import Broker
 
 START_TIMEOUT = 20
+SUPERVISED = "SCHLAGWERK_SUPERVISED"
 MAX_MEMORY = "2gb"
 _MAX_SOCKET_FOLDER = 60  # a socket's whole path may have about 100 bytes
+MOST_RESTARTS, RESTART_SPAN = 5, 30
+"""A process that ends more often within so many seconds cannot start at all."""
+
+log = logging.getLogger("schlagwerk")
+
+
+@dataclass
+class _Service:
+    start: Callable[[], subprocess.Popen[bytes]]
+    process: subprocess.Popen[bytes]
+    deaths: list[float] = field(default_factory=list)
 
 
 def find_server() -> str | None:
@@ -28,7 +45,7 @@ class Cluster:
 
     def __init__(self, server: str | None, named: Broker | None = None) -> None:
         self._server = server
-        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._services: dict[str, _Service] = {}
         base = tempfile.gettempdir()
         base = base if len(base) < _MAX_SOCKET_FOLDER else "/tmp"
         self.folder = Path(tempfile.mkdtemp(prefix="schlagwerk-", dir=base))
@@ -45,8 +62,8 @@ class Cluster:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for process in reversed(self._processes.values()):
-            process.communicate()  # closes the lifeline
+        for service in reversed(self._services.values()):
+            service.process.communicate()  # closes the lifeline
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _start_redis(self, server: str) -> None:
@@ -61,7 +78,7 @@ class Cluster:
         self._start("Redis", [server, *arguments], {}, removes=str(self.folder))
         deadline = time.monotonic() + START_TIMEOUT
         while not ((self.folder / "redis.sock").exists() and self.broker.answers()):
-            self.check()
+            self.revive()
             if time.monotonic() > deadline:
                 raise ServiceError(f"{server} does not answer. Try --workers 0.")
             time.sleep(0.02)
@@ -71,7 +88,8 @@ class Cluster:
     ) -> None:
         """Run `python -m` against this broker, away from the user's working directory."""
         command = [sys.executable, "-P", "-m", *arguments]
-        self._start(name, command, {**env, "SCHLAGWERK_BROKER_URL": self.broker.url}, quiet=quiet)
+        own = {"SCHLAGWERK_BROKER_URL": self.broker.url, SUPERVISED: "1"}
+        self._start(name, command, {**env, **own}, quiet=quiet)
 
     def _start(
         self,
@@ -81,27 +99,37 @@ class Cluster:
         removes: str = "",
         quiet: bool = True,
     ) -> None:
-        with self._log(name).open("ab") as log:
-            self._processes[name] = subprocess.Popen(
-                [sys.executable, "-I", "-S", lifeline.__file__, removes, *command],
-                stdin=subprocess.PIPE,
-                stdout=log if quiet else None,
-                stderr=log if quiet else None,
-                cwd=self.folder,
-                env=os.environ | dict(env),
-                start_new_session=True,  # Ctrl-C reaches the owner alone, which ends the rest
-            )
+        def start() -> subprocess.Popen[bytes]:
+            self.folder.mkdir(mode=0o700, exist_ok=True)  # a cleaner may have removed it
+            with self._log(name).open("wb") as output:
+                return subprocess.Popen(
+                    [sys.executable, "-I", "-S", lifeline.__file__, removes, *command],
+                    stdin=subprocess.PIPE,
+                    stdout=output if quiet else None,
+                    stderr=output if quiet else None,
+                    cwd=self.folder,
+                    env=os.environ | dict(env),
+                    start_new_session=True,  # Ctrl-C reaches the owner alone, which ends the rest
+                )
+
+        self._services[name] = _Service(start, start())
 
     def _log(self, name: str) -> Path:
         return self.folder / f"{name.lower()}.log"
 
-    def check(self) -> None:
-        for name, process in self._processes.items():
-            if process.poll() is not None:
-                log = self._log(name)
-                said = log.read_text(errors="replace").strip() if log.exists() else ""
+    def revive(self) -> None:
+        for name, service in self._services.items():
+            if service.process.poll() is None:
+                continue
+            service.process.communicate()
+            now, output = time.monotonic(), self._log(name)
+            service.deaths = [*(when for when in service.deaths if now - when < RESTART_SPAN), now]
+            if len(service.deaths) > MOST_RESTARTS:
+                said = output.read_text(errors="replace").strip() if output.exists() else ""
                 last = f" Its last words: {said.splitlines()[-1]}" if said else ""
                 raise ServiceError(
-                    f"The private {name} process has ended.{last} Nothing is lost: run the "
+                    f"The private {name} process keeps ending.{last} Nothing is lost: run the "
                     "command again, or try --workers 0."
                 )
+            log.warning("The %s process has ended. Starting it again.", name)
+            service.process = service.start()

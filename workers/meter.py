@@ -14,7 +14,7 @@ class SharedMeter:
 
     @property
     def _key(self) -> str:
-        return f"schlagwerk:{self.job}:tokens"
+        return f"schlagwerk:tokens:{self.job}"
 
     def __call__(self, tokens: int) -> int:
         with self.client.pipeline() as pipeline:

@@ -20,7 +20,7 @@ class Site:
 
     broker: Broker
     models: Path
-    ledger: Path
+    ledger_url: str
     llm: Access
 
 

@@ -31,6 +31,9 @@ class ModelStore:
         pointer = self.folder / "current"
         return pointer.read_text("utf-8").strip() if pointer.exists() else None
 
+    def versions(self) -> list[str]:
+        return sorted(path.stem for path in self.folder.glob("*.json"))
+
     def current_parts(self) -> Parts:
         return self.parts(version) if (version := self.current()) else {}
 

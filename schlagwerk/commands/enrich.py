@@ -13,12 +13,7 @@ from schlagwerk.commands import options
 @options.workers
 @options.indexing
 @options.source_format
-@click.option(
-    "--to",
-    "target_format",
-    type=click.Choice(["jsonl", "csv", "tsv"], case_sensitive=False),
-    help="The output's format, where its name does not tell.",
-)
+@options.target_format
 def enrich(
     inputs: tuple[Path, ...],
     output: Path,
@@ -31,18 +26,22 @@ def enrich(
     """Give each record of INPUTS its headings and classes. Run again, it resumes."""
     import time
 
-    from indexing.files import check_output
     from indexing.formats.writing import output_format, write_results
-    from orchestrator.jobs import Source
-    from schlagwerk.running import Run, summary
+    from orchestrator.intake import Source, open_job
+    from orchestrator.ledger import Ledger
+    from schlagwerk.jobs import guard_output, say_where
+    from schlagwerk.running import Crew, checked_model, summary
     from schlagwerk.settings import load_settings
 
     started = time.monotonic()
     settings = load_settings(**flags)
     target_format = target_format or output_format(output)
-    check_output(output, [*inputs, *filter(None, [vocabulary])])
-    run = Run(settings, vocabulary)
-    job = run.complete(Source(inputs, limit, source_format))
-    write_results(run.ledger.results(job), output, target_format)
-    summary(run.ledger, job, output, time.monotonic() - started)
-    return 1 if run.ledger.tally(job).failed else 0
+    guard_output(settings, output, [*inputs, *filter(None, [vocabulary])])
+    model, ledger = checked_model(settings, vocabulary).version, Ledger(settings.ledger_url)
+    with Crew(settings, ledger, with_llm=settings.llm != "off") as crew:
+        source = Source(inputs, limit, source_format)
+        job = crew.finish(open_job(ledger, source, model, settings.config, settings.batch_size))
+    write_results(ledger.jobs.results(job), output, target_format)
+    status = summary(ledger, job, time.monotonic() - started)
+    say_where(output)
+    return status

@@ -28,7 +28,7 @@ def evaluate(
     **flags: Any,
 ) -> None:
     """Measure the model on records that librarians have indexed."""
-    from orchestrator.jobs import Source
+    from orchestrator.intake import Source
     from schlagwerk.evaluation import run_evaluation
     from schlagwerk.settings import load_settings
 

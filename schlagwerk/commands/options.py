@@ -23,6 +23,12 @@ source_format = click.option(
     type=click.Choice(["jsonl", "csv", "tsv"], case_sensitive=False),
     help="The input's format, where its content does not tell.",
 )
+target_format = click.option(
+    "--to",
+    "target_format",
+    type=click.Choice(["jsonl", "csv", "tsv"], case_sensitive=False),
+    help="The output's format, where its name does not tell.",
+)
 llm_model = click.option(
     "--llm-model", metavar="NAME", help="One language model for all text types."
 )

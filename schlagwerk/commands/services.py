@@ -1,5 +1,13 @@
 import click
 
+PORT = click.IntRange(1, 65535)
+host = click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on. Any but loopback needs SCHLAGWERK_PASSWORD.",
+)
+
 
 @click.command()
 @click.option("--queues", metavar="NAME,...", help="The queues to serve (default: all).")
@@ -24,18 +32,49 @@ def worker(
 
 
 @click.command()
-@click.option(
-    "--port", type=click.IntRange(1, 65535), default=5555, show_default=True, help="Flower's port."
-)
+@host
+@click.option("--port", type=PORT, help="Of the web service (default: 8000, or the next free).")
+@click.option("--flower-port", type=PORT, help="Of Flower (default: 5555, or the next free).")
 @click.option(
     "--workers",
     type=click.IntRange(min=1),
     metavar="N",
     help="Worker processes (default: one for each core).",
 )
-def up(port: int, workers: int | None) -> None:
-    """Run Redis, workers and Flower until Ctrl-C. `enrich` then uses them."""
-    from schlagwerk.services import run_up
+def up(host: str, port: int | None, flower_port: int | None, workers: int | None) -> None:
+    """Run Redis, workers, beat, Flower and the web service until Ctrl-C."""
+    from schlagwerk.settings import load_settings
+    from schlagwerk.up import run_up
+
+    run_up(load_settings(workers=workers), host, port, flower_port)
+
+
+@click.command()
+def beat() -> None:
+    """Start the nightly jobs at their times."""
+    from schlagwerk.services import run_beat
     from schlagwerk.settings import load_settings
 
-    run_up(load_settings(workers=workers), port)
+    run_beat(load_settings())
+
+
+@click.command()
+@host
+@click.option("--port", type=PORT, default=5555, show_default=True)
+def flower(host: str, port: int) -> None:
+    """Show the workers, queues and tasks in Flower."""
+    from schlagwerk.services import run_flower
+    from schlagwerk.settings import load_settings
+
+    run_flower(load_settings(), host, port)
+
+
+@click.command()
+@host
+@click.option("--port", type=PORT, default=8000, show_default=True)
+def web(host: str, port: int) -> None:
+    """Serve the list of jobs and the Prometheus metrics."""
+    from schlagwerk.services import run_web
+    from schlagwerk.settings import load_settings
+
+    run_web(load_settings(), host, port)

@@ -1,38 +1,22 @@
 """The canvas on a real Redis with real workers."""
 
-import os
-import signal
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
-from tests.conftest import EXAMPLES, wait_for
+from tests.conftest import EXAMPLES
 from tests.library import read_lines, write_lines
+from tests.servers import wait_for
 from workers.app import LOCAL_QUEUES
+from workers.queues import depths
 
 
 @pytest.fixture
 def start_worker(empty, broker):
-    workers = []
-
     def start(*arguments, **variables):
         arguments = arguments or ("--queues", *LOCAL_QUEUES)
-        script = Path(__file__).with_name("probed_worker.py")
-        variables = {"SCHLAGWERK_BROKER_URL": broker.url, "PROBE": str(empty.folder)} | variables
-        workers.append(
-            subprocess.Popen(
-                [sys.executable, script, "worker", "--concurrency", "2", *arguments],
-                env=empty.environment(variables),
-                start_new_session=True,
-            )
-        )
+        variables["SCHLAGWERK_BROKER_URL"] = broker.url
+        return empty.launch("worker", "--concurrency", "2", *arguments, **variables)
 
-    yield start
-    for worker in workers:
-        os.killpg(worker.pid, signal.SIGKILL)
-        worker.wait()
+    return start
 
 
 def enrich(installation, source, *options, **variables):
@@ -68,7 +52,7 @@ def test_each_agent_has_its_queue_and_searches_run_in_parallel(
     assert (second["round"], second["records"]) == (2, doubtful)
     assert 0 < len(doubtful) < len(on_workers)
     assert broker.client.pubsub_channels("celery-task-meta-*") == []
-    wait_for(lambda: not broker.client.keys("schlagwerk:*"))
+    wait_for(lambda: not broker.client.keys("schlagwerk:board:*"))
 
 
 def test_a_re_enqueue_carries_only_the_failing_records_and_improves_them(
@@ -107,35 +91,73 @@ def test_every_agents_retry_gives_the_results_of_one_process(
     assert retried >= {"keyword", "classification"}
 
 
-@pytest.mark.parametrize("word", ["Fehler", pytest.param("Absturz", marks=pytest.mark.slow)])
-def test_a_record_that_breaks_its_worker_fails_alone(untrained, broker, start_worker, word):
-    source = write_lines(
-        untrained.folder / "in.jsonl", [{"title": t} for t in ("Wald", word, "Biene")]
-    )
+def test_a_record_that_breaks_an_agent_fails_alone_and_can_be_retried(
+    untrained, broker, start_worker
+):
+    titles = ("Wald", "Fehler", "Biene")
+    source = write_lines(untrained.folder / "in.jsonl", [{"title": title} for title in titles])
     start_worker()
-    results = enrich(untrained, source, status=1, SCHLAGWERK_BROKER_URL=broker.url)
+    untrained.variables["SCHLAGWERK_BROKER_URL"] = broker.url
+    results = enrich(untrained, source, status=1)
     assert [result["decision"] for result in results] == ["review", "failed", "review"]
     assert "keyword.select" in results[1]["error"]
+    (untrained.folder / "mended").touch()
+    assert "1 record to try again" in untrained.run("retry").err
+    untrained.run("status", "--watch")
+    untrained.run("export", "-o", "again.jsonl")
+    assert read_lines(untrained.folder / "again.jsonl") == here(untrained, source)
 
 
 def test_a_flushed_redis_costs_no_record(trained, library, broker, start_worker):
     variables = {"SCHLAGWERK_BROKER_URL": broker.url, "SCHLAGWERK_BATCH_SIZE": "10"}
-    job = trained.start("enrich", library.new, "-o", "flushed.jsonl", "--workers", "2", **variables)
-    wait_for(lambda: broker.client.llen("meta") == 4)
-    assert len(broker.client.keys("schlagwerk:*")) == 4  # the window, of twelve batches
+    job = trained.start("enrich", library.new, "-o", "flushed.jsonl", **variables)
+    wait_for(lambda: depths(broker.client)["meta"] == 2)
+    assert len(broker.client.keys("schlagwerk:board:*")) == 2  # the window, of twelve batches
     broker.client.flushall()
     start_worker()
     assert job.wait(120) == 0
     assert read_lines(trained.folder / "flushed.jsonl") == here(trained, library.new)
 
 
-def test_a_worker_without_the_model_stops_the_job_and_fails_no_record(
+def test_a_worker_without_the_model_says_so_and_leaves_the_work_to_others(
     untrained, broker, start_worker
 ):
     source = write_lines(untrained.folder / "in.jsonl", [{"title": "Wald"}])
-    start_worker(SCHLAGWERK_HOME=str(untrained.folder / "elsewhere"))
-    variables = {"SCHLAGWERK_BROKER_URL": broker.url}
-    assert (
-        "SCHLAGWERK_HOME" in untrained.run("enrich", source, "-o", "-", status=2, **variables).err
+    wrong = start_worker(
+        SCHLAGWERK_HOME=str(untrained.folder / "elsewhere"),
+        SCHLAGWERK_DATABASE_URL=f"sqlite:///{untrained.home}/ledger.sqlite",
     )
-    assert '"Wald"' in untrained.run("enrich", source, "-o", "-", "--workers", "0").out
+    untrained.variables["SCHLAGWERK_BROKER_URL"] = broker.url
+    job = untrained.launch("enrich", source, "-o", "out.jsonl")
+    for process in (wrong, job):
+        wait_for(
+            lambda log=process.log: f"The model {untrained.store.current()}" in log.read_text()
+        )
+    assert "lacks the model" in untrained.run("doctor", status=1).out
+    start_worker()
+    assert job.wait(120) == 0
+    assert read_lines(untrained.folder / "out.jsonl") == here(untrained, source)
+
+
+def test_a_small_job_passes_a_backlog(untrained, broker):
+    untrained.variables |= {"SCHLAGWERK_BROKER_URL": broker.url, "SCHLAGWERK_BATCH_SIZE": "5"}
+    for name, size in (("backlog", 3000), ("small", 10)):
+        write_lines(untrained.folder / name, [{"title": f"Wald {n}"} for n in range(size)])
+    untrained.run("submit", "backlog")
+    untrained.launch("worker", "--concurrency", "1", "--queues", *LOCAL_QUEUES)
+    wait_for((untrained.folder / "tasks.jsonl").exists)
+    (hold := untrained.folder / "hold").touch()
+    small = untrained.launch("enrich", "small", "-o", "out.jsonl")
+    wait_for(lambda: broker.client.llen("meta") >= 2)  # the list of the highest priority
+    wait_for(lambda: len(broker.client.keys("schlagwerk:board:*")) == 4)
+    hold.unlink()
+    assert small.wait(120) == 0
+    jobs = "".join(str(e["ticket"]["job"]) for e in read_lines(untrained.folder / "tasks.jsonl"))
+    assert "1" not in jobs.strip("1")
+    untrained.run("cancel", 1)
+    wait_for(
+        lambda: (
+            not broker.client.keys("schlagwerk:board:*") and not any(depths(broker.client).values())
+        )
+    )
+    assert untrained.status(1)["state"] == "cancelled"

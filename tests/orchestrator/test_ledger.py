@@ -1,73 +1,176 @@
+"""Each test runs on SQLite and on PostgreSQL."""
+
 import json
-import sqlite3
+import uuid
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
-from hypothesis import given
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from sqlalchemy import text
 
 from indexing.agents.meta import MetaAgent
-from indexing.errors import ServiceError
+from indexing.errors import InputError, ServiceError, SettingsError
 from indexing.records import Record
 from indexing.results import Result
 from indexing.settings import AgenticConfig
-from orchestrator.database import Database
-from orchestrator.jobs import run_here
+from orchestrator.intake import Source, open_job
 from orchestrator.ledger import Ledger
+from orchestrator.ledger.engines import open_backend
+from orchestrator.ledger.schema import metadata
+from orchestrator.local import run_here
+from tests.library import write_lines
 
 RECORDS = [Record(id=str(n), title=f"Wald {n}") for n in range(11)]
 
 
-def new_job(folder, batch_size=3):
-    ledger = Ledger(Database(folder / "ledger.sqlite"))
-    job = ledger.open_job("print", [], "model", AgenticConfig())
-    return ledger, ledger.take_in(job, RECORDS, batch_size)
+@pytest.fixture
+def ledger(ledger_url):
+    return Ledger(ledger_url)
+
+
+def new_job(ledger, batch_size=3):
+    job = ledger.jobs.open(uuid.uuid4().hex, [], "model", AgenticConfig())
+    return ledger.jobs.take_in(job, RECORDS, batch_size)
 
 
 def finish(ledger, batch):
-    return ledger.finish(batch, [Result.failure(r, "x", "model") for r in ledger.records(batch)])
+    results = [Result.failure(record, "x", "model") for record in ledger.batches.records(batch)]
+    return ledger.batches.finish(batch, results)
 
 
-@given(st.lists(st.tuples(st.sampled_from("cfrs"), st.integers(0, 30)), max_size=30))
-def test_whatever_is_delivered_twice_or_late_each_record_ends_once(tmp_path_factory, events):
-    ledger, job = new_job(tmp_path_factory.mktemp("ledger"))
-    sent = ledger.claim(job, 2)
+def ids(ledger, job):
+    return [json.loads(result)["id"] for result in ledger.jobs.results(ledger.jobs.get(job.id))]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=30)
+@given(st.lists(st.tuples(st.sampled_from("cfrbxo"), st.integers(0, 30)), max_size=30))
+def test_whatever_is_delivered_twice_or_late_each_record_ends_once(ledger, events):
+    job, batches = new_job(ledger), ledger.batches
+    sent = batches.claim(job, 2)
     for event, number in events:
         batch = sent[number % len(sent)]
         if event == "c":
-            sent += ledger.claim(job, 2)
+            sent += batches.claim(job, 2)
         elif event == "f":
             finish(ledger, batch)
         elif event == "r":
-            ledger.release(batch)
-        elif batch.stop - batch.start > 1:
-            ledger.split(batch)
-        assert len(ledger.in_flight(job)) <= 2
-    for batch in ledger.in_flight(job) + ledger.claim(job, 99):
-        assert finish(ledger, batch)
-    assert [json.loads(result)["id"] for result in ledger.results(job)] == [r.id for r in RECORDS]
-    assert ledger.tally(job).done == len(RECORDS)
+            batches.release(batch)
+        elif event == "b":
+            batches.blame(job, batch, "x")
+        elif event == "o":
+            batches.reopen_faulty(job)
+        else:
+            ledger.jobs.set_state(job, "cancelled")
+            assert not finish(ledger, batch) and not batches.claim(job, 2)
+            ledger.jobs.set_state(job, "held")
+        assert len(batches.in_flight(job)) <= 2
+    while flying := batches.in_flight(job) + batches.claim(job, 99):
+        assert all(finish(ledger, batch) for batch in flying)
+    assert ids(ledger, job) == [record.id for record in RECORDS]
+    assert ledger.jobs.get(job.id).tally.done == len(RECORDS)
 
 
-def test_a_record_that_breaks_an_agent_fails_alone(tmp_path, lexical_model):
+def test_those_who_race_for_a_new_ledger_and_its_batches_do_each_once(ledger_url):
+    with ThreadPoolExecutor(4) as pool:
+        ledgers = list(pool.map(Ledger, [ledger_url] * 4))
+        job = new_job(ledgers[0], batch_size=1)
+        claims = [
+            b for own in pool.map(lambda own: own.batches.claim(job, 99), ledgers) for b in own
+        ]
+        finished = pool.map(lambda own: sum(finish(own, batch) for batch in claims), ledgers)
+        assert (len(claims), sum(finished)) == (len(RECORDS), len(RECORDS))
+    assert ledgers[0].jobs.counters("decision") == {"failed": len(RECORDS)}
+
+
+def test_a_record_that_breaks_an_agent_fails_alone(ledger, lexical_model):
     class Fragile(MetaAgent):
         def plan(self, records):
             if RECORDS[4] in records:
                 raise ZeroDivisionError("planted")
             return super().plan(records)
 
-    ledger, job = new_job(tmp_path, batch_size=8)
-    run_here(ledger, job, Fragile(lexical_model, AgenticConfig()), None, lambda tally: None)
-    errors = [json.loads(result)["error"] for result in ledger.results(job)]
+    job = new_job(ledger, batch_size=11)
+    run_here(ledger, job, Fragile(lexical_model, AgenticConfig()), None, lambda job: None)
+    errors = [json.loads(result)["error"] for result in ledger.jobs.results(job)]
     assert [place for place, error in enumerate(errors) if error] == [4]
     assert "planted" in errors[4]
-    ledger.reopen_faulty(job)
-    run_here(ledger, job, MetaAgent(lexical_model, AgenticConfig()), None, lambda tally: None)
-    assert (ledger.tally(job).review, ledger.tally(job).failed) == (len(RECORDS), 0)
+    assert ledger.batches.reopen_faulty(job) == 1
+    run_here(ledger, job, MetaAgent(lexical_model, AgenticConfig()), None, lambda job: None)
+    assert ledger.jobs.get(job.id).tally[:3] == (0, len(RECORDS), 0)
 
 
-def test_a_ledger_of_a_later_format_is_refused(tmp_path):
-    new_job(tmp_path)
-    with sqlite3.connect(tmp_path / "ledger.sqlite") as connection:
-        connection.execute("UPDATE ledger_format SET version = 99")
+def test_a_suspect_flies_alone_and_one_death_fails_no_record(ledger):
+    job = new_job(ledger, batch_size=1)
+    first, second = ledger.batches.claim(job, 2)
+    ledger.batches.blame(job, first, "died")
+    assert ledger.batches.claim(job, 4) == []
+    finish(ledger, second)
+    assert [batch.start for batch in ledger.batches.claim(job, 4)] == [0]
+    assert ledger.batches.claim(job, 4) == []
+
+
+def test_a_lock_has_one_holder(ledger, ledger_url):
+    job, other = new_job(ledger), Ledger(ledger_url)
+    with ledger.hold(job) as is_held:
+        assert is_held and other.is_held(job)
+    assert not other.is_held(job)
+
+
+def test_a_file_that_changes_while_it_is_read_leaves_no_job(ledger, tmp_path):
+    class Growing(Source):
+        def records(self):
+            yield from super().records()
+            write_lines(path, [{"title": "Wald"}] * 2)
+
+    path = write_lines(tmp_path / "in.jsonl", [{"title": "Wald"}])
+    with pytest.raises(InputError, match="changed while"):
+        open_job(ledger, Growing([path]), "model", AgenticConfig(), 5)
+    assert ledger.jobs.latest(None) == []
+
+
+def test_results_that_are_pruned_meanwhile_are_not_served_in_part(ledger):
+    job = new_job(ledger, batch_size=20)
+    finish(ledger, *ledger.batches.claim(job, 1))
+    results = ledger.jobs.results(ledger.jobs.get(job.id))
+    ledger.jobs.discard(job)
+    with pytest.raises(ServiceError, match="meanwhile"):
+        list(results)
+
+
+def test_a_ledger_of_format_1_opens_whole_and_its_job_goes_on(ledger_url):
+    script = Path(__file__).with_name("ledger-1.sql").read_text()
+    if ledger_url.startswith("postgresql"):
+        script = script.replace("INTEGER PRIMARY KEY AUTOINCREMENT", "SERIAL PRIMARY KEY")
+        script = script.replace("BLOB", "BYTEA")
+    values = {
+        f"record{n}": zlib.compress(b'{"id": "%d", "title": "Wald"}' % n) for n in range(2)
+    } | {"result": zlib.compress(b'{"id": "0"}')}
+    with open_backend(ledger_url).engine.begin() as connection:
+        for statement in script.split(";")[:-1]:
+            connection.execute(text(statement), values)
+    ledger = Ledger(ledger_url)
+    with ledger.database.reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+    job = ledger.jobs.open("print", [], "model", AgenticConfig())
+    assert (job.id, job.total, job.tally.accept, job.state) == (1, 2, 1, "held")
+    finish(ledger, *ledger.batches.claim(job, 9))
+    assert ids(ledger, job) == ["0", "1"]
+    assert new_job(ledger).id == 2
+
+
+def test_a_ledger_of_a_later_format_is_refused(ledger, ledger_url):
+    with ledger.database.writing() as connection:
+        connection.execute(text("UPDATE ledger_format SET version = 99"))
     with pytest.raises(ServiceError, match="Upgrade"):
-        new_job(tmp_path)
+        Ledger(ledger_url)
+
+
+def test_another_kind_of_address_is_refused_without_showing_it():
+    with pytest.raises(SettingsError) as refusal:
+        Ledger("mysql://me:secret@localhost/ledger")
+    assert "secret" not in str(refusal.value)

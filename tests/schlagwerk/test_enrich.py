@@ -1,19 +1,18 @@
 import json
 import shutil
 import signal
-import socket
 import sqlite3
 import subprocess
 import sys
-import urllib.request
 from contextlib import closing
 from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.conftest import EXAMPLES, wait_for
+from tests.conftest import EXAMPLES
 from tests.library import read_lines, write_lines
+from tests.servers import wait_for
 
 NO_REDIS = {"PATH": str(Path(sys.executable).parent)}
 
@@ -119,22 +118,3 @@ def test_a_killed_job_leaves_no_process_and_resumes(trained, library, redis_serv
     assert "Resuming" in trained.run(*command, "--workers", "0").err
     ids = [result["id"] for result in read_lines(trained.folder / "out.jsonl")]
     assert ids == [record["id"] for record in read_lines(library.new)]
-
-
-def test_up_serves_enrich_and_shows_its_tasks_in_flower(untrained, redis_server):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    (untrained.folder / "flowerconfig.py").write_text("raise SystemExit('shadowed')")
-    up = untrained.start("up", "--port", port, "--workers", "1")
-    assert any(f"http://127.0.0.1:{port}" in line for line in up.stderr)
-    children = psutil.Process(up.pid).children(recursive=True)
-    listening = [c.laddr.ip for p in children for c in p.net_connections() if c.status == "LISTEN"]
-    assert listening == ["127.0.0.1"]
-    assert "already runs" in untrained.run("up", "--port", port, status=2).err
-    err = untrained.run("enrich", EXAMPLES / "new.csv", "-o", "out.csv", **NO_REDIS).err
-    assert "one process" not in err
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    wait_for(lambda: b"keyword.select" in direct.open(f"http://127.0.0.1:{port}/metrics").read())
-    up.terminate()
-    assert up.wait() == 0
-    wait_for(lambda: all_ended(children))

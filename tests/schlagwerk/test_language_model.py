@@ -6,10 +6,11 @@ import shutil
 
 import pytest
 
-from tests.conftest import EXAMPLES, wait_for
+from tests.conftest import EXAMPLES
 from tests.library import read_lines, write_lines
 from tests.ollama_server import MODEL, serving
 from tests.scripted_server import Raw, about, agreeable, choice
+from tests.servers import wait_for
 
 NEW = EXAMPLES / "new.csv"
 HERE = ("--workers", "0")

@@ -4,7 +4,8 @@ import pytest
 from indexing.agents.case import AgentResult, Coverage
 from indexing.errors import SettingsError
 from indexing.settings import AgenticConfig
-from workers.board import Board, Order, Outcome, Ticket, Withdrawn
+from tests.servers import wait_for
+from workers.board import Board, Order, Outcome, Ticket, Withdrawn, renew
 from workers.broker import Broker
 
 
@@ -18,11 +19,24 @@ def file(candidates):
     return work
 
 
+TICKET = Ticket(job=1, key="j", batch=0, delivery=1, records=[0])
+
+
 @pytest.fixture
 def board(broker):
-    board = Board(broker.client, Ticket(job="j", batch=0, delivery=1, records=[0]))
-    board.open(Order(model="m", config=AgenticConfig(), size=1, window=1))
+    board = Board(broker.client, TICKET)
+    board.open(Order(model="m", config=AgenticConfig(), size=1))
     return board
+
+
+def test_a_board_is_missed_until_it_is_renewed(board, broker):
+    assert board.missed_for() == 0
+    wait_for(lambda: board.missed_for() >= 1)
+    renew(broker.client, [TICKET.board])
+    assert board.missed_for() == 0
+    with board.enter("keyword.select"):
+        assert board.running() == ["keyword.select"]
+    assert board.running() == []
 
 
 def test_a_step_that_is_delivered_twice_changes_nothing(board, broker):
@@ -43,7 +57,7 @@ def test_a_closed_board_takes_no_results(board):
 
     with pytest.raises(Withdrawn):
         board.step("search.merge", [], late)
-    assert not board.is_open()
+    assert board.missed_for() == float("inf")
 
 
 def test_both_spellings_of_a_socket_name_the_same_database():

@@ -1,29 +1,50 @@
-"""A real worker that logs its tasks, and breaks or waits where the test's variables say."""
+"""The real command, which logs its tasks, and breaks or waits where a test asks for it.
+
+In the folder PROBE, the file `hold` keeps the KeywordAgent waiting, and `limit` names the first
+record that is not sent yet.
+"""
 
 import json
 import os
+import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from celery.signals import task_prerun
 
 from indexing.agents.keyword import KeywordAgent
 from indexing.agents.search import SearchAgent
+from orchestrator.ledger import batches
 from schlagwerk.cli import main
 
 FOLDER = Path(os.environ["PROBE"])
-execute, run_search = KeywordAgent.execute, SearchAgent.run_search
+execute, run_search, due = KeywordAgent.execute, SearchAgent.run_search, batches._due
 
 
 @task_prerun.connect
 def log(task, args, **_):
-    entry = {"task": task.name, "queue": task.request.delivery_info["routing_key"]}
+    if not (args and isinstance(args[-1], dict)):
+        return
+    entry = {
+        "worker": task.request.hostname,
+        "task": task.name,
+        "queue": task.request.delivery_info["routing_key"],
+    }
     with (FOLDER / "tasks.jsonl").open("a") as file:
         file.write(json.dumps(entry | {"ticket": args[-1]}) + "\n")
 
 
 def fragile(agent, cases, strategies):
     words = {word for case in cases for word in case.plan.text.words}
+    while (FOLDER / "hold").exists():
+        (FOLDER / f"holding-{os.getpid()}").touch()
+        time.sleep(0.05)
+    if (FOLDER / "mended").exists():
+        words = set()
+    if "Totalschaden" in words:
+        os.kill(os.getppid(), signal.SIGKILL)
+        os._exit(1)
     if "Absturz" in words:
         os._exit(1)
     if "Fehler" in words:
@@ -41,7 +62,14 @@ def meeting(agent, name, cases):
     run_search(agent, name, cases)
 
 
-KeywordAgent.execute = fragile
+def limited(*arguments):
+    with suppress(FileNotFoundError):
+        limit = int((FOLDER / "limit").read_text() or 0)
+        return [start for start in due(*arguments) if start < limit]
+    return due(*arguments)
+
+
+KeywordAgent.execute, batches._due = fragile, limited
 if os.environ.get("MEET"):
     SearchAgent.run_search = meeting
 main()

@@ -15,11 +15,17 @@ from sqlalchemy import (
     Text,
 )
 
-from orchestrator.tally import Tally
-
-LEDGER_FORMAT = 1
+from orchestrator.ledger.tally import Tally
 
 metadata = MetaData()
+
+
+def _tally() -> list[Column[int]]:
+    return [
+        Column(name, BigInteger, nullable=False, default=0, server_default="0")
+        for name in Tally._fields
+    ]
+
 
 ledger_format = Table("ledger_format", metadata, Column("version", Integer, primary_key=True))
 
@@ -36,6 +42,10 @@ jobs = Table(
     Column("config", Text, nullable=False),
     Column("created", Float, nullable=False),
     Column("total", Integer),  # empty until the whole input is read
+    Column("state", String, nullable=False, server_default="held"),  # held, submitted or cancelled
+    Column("night", Integer),
+    Column("touched", Float),
+    *_tally(),
     sqlite_autoincrement=True,
 )
 
@@ -67,6 +77,40 @@ batches = Table(
     Column("state", String, nullable=False, default="waiting"),  # waiting, sent, done or broken
     Column("delivery", Integer, nullable=False, default=0),
     Column("sent", Float),
-    *(Column(name, BigInteger, nullable=False, default=0) for name in Tally._fields),
+    Column("strikes", Integer, nullable=False, server_default="0"),
+    *_tally(),
     Index("batches_by_state", "job", "state", "start"),
+)
+
+# Sums over all jobs, which pruning does not lower.
+counters = Table(
+    "counters",
+    metadata,
+    Column("kind", String, primary_key=True),  # decision or retries
+    Column("name", String, primary_key=True),
+    Column("value", BigInteger, nullable=False),
+)
+
+nights = Table(
+    "nights",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", String, nullable=False, index=True),
+    Column("plan", Text, nullable=False),
+    Column("started", Float, nullable=False),
+    Column("haul", Text),  # empty until the source has been read
+    Column("problem", Text),
+    Column("ended", Float),
+    Column("succeeded", Boolean, nullable=False, default=False),
+    sqlite_autoincrement=True,
+)
+
+# What the nights of one name have dealt with. It outlives their jobs.
+marks = Table(
+    "marks",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("subject", BigInteger, primary_key=True),  # the digest of a record's id or a file's name
+    Column("value", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
 )

@@ -41,6 +41,12 @@ class Tally(NamedTuple):
                 counts[f"unanswered_{use.problem}"] += 1
         return cls(**counts)
 
+    def __str__(self) -> str:
+        return (
+            f"{self.accept:,} accepted, {self.review:,} for review, {self.failed:,} failed; "
+            f"{self.retried:,} retried"
+        )
+
     @property
     def done(self) -> int:
         return self.accept + self.review + self.failed

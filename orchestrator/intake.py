@@ -1,0 +1,85 @@
+"""A job's input, and what makes two runs the same job."""
+
+import hashlib
+import itertools
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from indexing.errors import InputError
+from indexing.formats.lines import STDIN
+from indexing.formats.reading import read_records
+from indexing.records import Record
+from indexing.settings import AgenticConfig
+from orchestrator.ledger import Ledger
+from orchestrator.ledger.jobs import Job
+
+LLM_BATCH_SIZE = 20
+"""A language model takes seconds for a record, and results are kept batch by batch."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a job reads."""
+
+    paths: Sequence[Path]
+    limit: int | None = None
+    format: str | None = None
+
+    def records(self) -> Iterable[Record]:
+        return itertools.islice(read_records(self.paths, self.format), self.limit)
+
+    def identity(self) -> list[object]:
+        return [type(self).__name__, self.limit, self.format, *map(_content, self.paths)]
+
+
+def open_job(
+    ledger: Ledger, source: Source, model: str, config: AgenticConfig, batch_size: int
+) -> Job:
+    """The job for this input, model and settings. One that was begun before is taken up again."""
+    before = _stamps(source.paths)
+    identity = [version("schlagwerk"), model, config.model_dump_json(), *source.identity()]
+    fingerprint = hashlib.sha256(repr(identity).encode()).hexdigest()
+    job = ledger.jobs.open(fingerprint, [str(p.absolute()) for p in source.paths], model, config)
+    if job.total is not None:
+        ledger.batches.reopen_faulty(job)
+        return ledger.jobs.get(job.id)
+
+    def unchanged() -> Iterator[Record]:
+        yield from source.records()
+        for path, _ in sorted(before.items() - _stamps(source.paths).items()):
+            raise InputError(f"{path} changed while it was read. Wait until it is written.")
+
+    return take_in(ledger, job, unchanged(), batch_size)
+
+
+def take_in(ledger: Ledger, job: Job, records: Iterable[Record], batch_size: int) -> Job:
+    if job.config.llm != "off":
+        batch_size = min(batch_size, LLM_BATCH_SIZE)
+    try:
+        return ledger.jobs.take_in(job, records, batch_size)
+    except InputError:
+        ledger.jobs.discard(job)
+        raise
+
+
+def _stamps(paths: Sequence[Path]) -> dict[Path, tuple[int, int]]:
+    return {path: stamp(path) for path in paths if path.is_file()}
+
+
+def stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _content(path: Path) -> tuple[str, str]:
+    """A file's name is part of the results, in errors and in made-up ids."""
+    if path == STDIN or (path.exists() and not path.is_file() and not path.is_dir()):
+        return path.name, repr(time.time())  # a pipe can be read only once
+    try:
+        with path.open("rb") as stream:
+            return path.name, hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error

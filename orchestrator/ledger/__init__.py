@@ -1,0 +1,24 @@
+"""The truth about jobs, records, results and nights."""
+
+from contextlib import AbstractContextManager
+
+from orchestrator.ledger.batches import Batches
+from orchestrator.ledger.database import Database
+from orchestrator.ledger.jobs import Job, Jobs
+from orchestrator.ledger.nights import Nights
+
+
+class Ledger:
+    def __init__(self, url: str) -> None:
+        self.database = Database(url)
+        self.jobs = Jobs(self.database)
+        self.batches = Batches(self.database)
+        self.nights = Nights(self.database)
+
+    def hold(self, job: Job, patience: float = 0) -> AbstractContextManager[bool]:
+        """The lock of the command that runs a job."""
+        return self.database.lock(f"job-{job.id}", patience)
+
+    def is_held(self, job: Job) -> bool:
+        with self.hold(job, patience=0.3) as is_free:
+            return not is_free

@@ -1,0 +1,181 @@
+"""A job's batches on their way.
+
+Every change to a batch is conditional on its delivery, so a task that comes twice or late
+changes nothing.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, func, insert, select, update
+
+from indexing.records import Record
+from indexing.results import Result
+from orchestrator.ledger.database import Database
+from orchestrator.ledger.jobs import Job
+from orchestrator.ledger.packing import pack, unpack_record
+from orchestrator.ledger.schema import batches, counters, jobs, records, results
+from orchestrator.ledger.tally import SPENT, Tally
+
+PIECES = 8
+STRIKES = 3
+"""A record fails only when it has broken this often, since a process may die of anything."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    job: int
+    start: int
+    stop: int
+    delivery: int
+
+
+class Batches:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def claim(self, job: Job, window: int) -> list[Batch]:
+        """Mark waiting batches as sent, until `window` of them are in flight."""
+        with self._database.reading() as connection:  # mostly there is none, and no need to lock
+            if not _due(connection, job, window):
+                return []
+        with self._database.writing() as connection:
+            due = batches.c.start.in_(_due(connection, job, window))
+            claimed = connection.execute(
+                update(batches)
+                .where(batches.c.job == job.id, due)
+                .values(state="sent", delivery=batches.c.delivery + 1, sent=time.time())
+                .returning(*batches.c)
+            )
+            return sorted(map(_batch, claimed), key=lambda batch: batch.start)
+
+    def in_flight(self, job: Job, older_than: float = 0) -> list[Batch]:
+        age = func.abs(batches.c.sent - time.time())  # another machine's clock may be ahead
+        query = select(batches).where(
+            batches.c.job == job.id, batches.c.state == "sent", age >= older_than
+        )
+        with self._database.reading() as connection:
+            return [_batch(row) for row in connection.execute(query.order_by(batches.c.start))]
+
+    def records(self, batch: Batch) -> list[Record]:
+        query = (
+            select(records.c.record)
+            .where(records.c.job == batch.job)
+            .where(records.c.position.between(batch.start, batch.stop - 1))
+            .order_by(records.c.position)
+        )
+        with self._database.reading() as connection:
+            packed = connection.scalars(query).all()
+        return list(map(unpack_record, packed))
+
+    def release(self, batch: Batch) -> bool:
+        """Let a batch wait again, since its delivery is lost."""
+        with self._database.writing() as connection:
+            return _change(connection, batch, state="waiting") is not None
+
+    def blame(self, job: Job, batch: Batch, cause: str) -> None:
+        """Cut up a batch that broke or killed its process, until one record fails alone."""
+        step = -(-(batch.stop - batch.start) // PIECES)
+        pieces = [
+            {"job": job.id, "start": start, "stop": min(start + step, batch.stop)}
+            for start in range(batch.start + step, batch.stop, step)
+        ]
+        with self._database.writing() as connection:
+            if pieces:
+                if _change(connection, batch, state="waiting", stop=batch.start + step):
+                    connection.execute(insert(batches), pieces)
+                return
+            struck = _change(connection, batch, strikes=batches.c.strikes + 1)
+            if not struck or struck.strikes < STRIKES:
+                _change(connection, batch, state="waiting")
+                return
+        [record] = self.records(batch)
+        message = f"The record could not be indexed: {cause}. `schlagwerk retry` tries it again."
+        self.finish(batch, [Result.failure(record, message, job.model)], state="broken")
+
+    def finish(self, batch: Batch, outcomes: Sequence[Result], state: str = "done") -> bool:
+        counts = Tally.of(outcomes)._asdict()
+        rows = [
+            {
+                "job": batch.job,
+                "position": position,
+                "decision": result.decision,
+                "retried": result.retried,
+                "result": pack(result),
+            }
+            for position, result in zip(range(batch.start, batch.stop), outcomes, strict=True)
+        ]
+        sums = {name: batches.c[name] + number for name, number in counts.items() if number}
+        with self._database.writing() as connection:
+            if not _change(connection, batch, state=state, **sums):
+                return False
+            connection.execute(insert(results), rows)
+            _add_to_job(connection, batch.job, counts)
+            self._count(connection, outcomes)
+            return True
+
+    def _count(self, connection: Connection, outcomes: Sequence[Result]) -> None:
+        counts: Counter[tuple[str, str]] = Counter(("decision", r.decision) for r in outcomes)
+        for result in outcomes:
+            for agent, iterations in result.agent_iterations.items():
+                counts["retries", agent] += max(iterations - 1, 0)
+        add = self._database.backend.insert(counters)
+        more = {"value": counters.c.value + add.excluded.value}
+        connection.execute(
+            add.on_conflict_do_update(index_elements=["kind", "name"], set_=more),
+            [{"kind": kind, "name": name, "value": n} for (kind, name), n in counts.items()],
+        )
+
+    def reopen_faulty(self, job: Job) -> int:
+        """Try again what broke an agent or found no language model: the cause may have passed."""
+        own = batches.c.job == job.id
+        faulty = (batches.c.state == "broken") | (batches.c.unanswered_server > 0)
+        undone = [name for name in Tally._fields if name not in SPENT]
+        with self._database.writing() as connection:
+            rows = connection.execute(select(batches).where(own, faulty)).all()
+            for row in rows:
+                within = results.c.position.between(row.start, row.stop - 1)
+                connection.execute(delete(results).where(results.c.job == job.id, within))
+            reopen = update(batches).where(own, faulty)
+            connection.execute(
+                reopen.values(state="waiting", strikes=0, **dict.fromkeys(undone, 0))
+            )
+            _add_to_job(connection, job.id, {n: -sum(getattr(r, n) for r in rows) for n in undone})
+        return sum(row.stop - row.start for row in rows)
+
+
+def _due(connection: Connection, job: Job, window: int) -> list[int]:
+    if connection.scalar(select(jobs.c.state).where(jobs.c.id == job.id)) != job.state:
+        return []
+    own = select(batches.c.start, batches.c.strikes).where(batches.c.job == job.id)
+    flying = connection.execute(own.where(batches.c.state == "sent")).all()
+    if len(flying) >= window or job.state == "cancelled":
+        return []
+    waiting = own.where(batches.c.state == "waiting").order_by(batches.c.start)
+    due = connection.execute(waiting.limit(window - len(flying))).all()
+    # A suspect flies alone, so that no other record shares its blame.
+    if any(row.strikes for row in (*flying, *due)):
+        due = [] if flying else due[:1]
+    return [row.start for row in due]
+
+
+def _change(connection: Connection, batch: Batch, **values: object) -> Row[Any] | None:
+    change = update(batches).where(
+        batches.c.job == batch.job,
+        batches.c.start == batch.start,
+        batches.c.delivery == batch.delivery,
+        batches.c.state == "sent",
+    )
+    return connection.execute(change.values(values).returning(batches.c.strikes)).first()
+
+
+def _add_to_job(connection: Connection, job: int, counts: Mapping[str, int]) -> None:
+    if sums := {name: jobs.c[name] + number for name, number in counts.items() if number}:
+        connection.execute(update(jobs).where(jobs.c.id == job).values(touched=time.time(), **sums))
+
+
+def _batch(row: Row[Any]) -> Batch:
+    return Batch(row.job, row.start, row.stop, row.delivery)

@@ -1,0 +1,217 @@
+"""Jobs, with their records and results."""
+
+import itertools
+import json
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from sqlalchemy import ColumnElement, Row, Select, Table, delete, func, insert, select, update
+
+from indexing.errors import ServiceError
+from indexing.records import Record
+from indexing.results import Decision, Result
+from indexing.settings import AgenticConfig
+from orchestrator.ledger.database import CHUNK, Database
+from orchestrator.ledger.packing import pack, unpack, unpack_record
+from orchestrator.ledger.schema import batches, counters, jobs, records, results
+from orchestrator.ledger.tally import Tally
+
+State = Literal["held", "submitted", "cancelled"]
+"""Shared workers see to a submitted job. A held one goes on only under a command."""
+
+_DONE = jobs.c.accept + jobs.c.review + jobs.c.failed
+
+
+@dataclass(frozen=True)
+class Job:
+    """A job as it was when it was looked up."""
+
+    id: int
+    key: str
+    inputs: list[str]
+    model: str
+    config: AgenticConfig
+    state: State
+    night: int | None
+    total: int | None
+    tally: Tally
+    created: float
+    touched: float
+
+    @property
+    def is_finished(self) -> bool:
+        return self.tally.done == self.total
+
+
+class Jobs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def open(
+        self,
+        fingerprint: str,
+        inputs: Sequence[str],
+        model: str,
+        config: AgenticConfig,
+        night: int | None = None,
+    ) -> Job:
+        """The job with this fingerprint, which is made if it is new."""
+        known = jobs.c.fingerprint == fingerprint
+        changes = {"inputs": json.dumps(inputs), "touched": time.time()}
+        with self._database.writing() as connection:
+            if not connection.execute(update(jobs).where(known).values(changes)).rowcount:
+                values = {
+                    "fingerprint": fingerprint,
+                    "key": uuid.uuid4().hex[:12],
+                    "model": model,
+                    "config": config.model_dump_json(),
+                    "night": night,
+                    "created": time.time(),
+                }
+                connection.execute(insert(jobs), values | changes)
+            return _job(connection.execute(select(jobs).where(known)).one())
+
+    def take_in(self, job: Job, source: Iterable[Record], batch_size: int) -> Job:
+        """Store the input and cut it into batches. What an earlier run stored is skipped."""
+        total, remaining, own = 0, iter(source), jobs.c.id == job.id
+        last = select(func.max(records.c.position)).where(records.c.job == job.id)
+        while chunk := list(itertools.islice(remaining, CHUNK)):
+            rows = [
+                {"job": job.id, "position": position, "record_id": r.id, "record": pack(r)}
+                for position, r in enumerate(chunk, total)
+            ]
+            with self._database.writing() as connection:
+                if (stored := connection.scalar(last)) is None or stored < total:
+                    connection.execute(insert(records), rows)
+            total += len(chunk)
+        cuts = [
+            {"job": job.id, "start": start, "stop": min(start + batch_size, total)}
+            for start in range(0, total, batch_size)
+        ]
+        read = update(jobs).where(own, jobs.c.total.is_(None)).values(total=total)
+        with self._database.writing() as connection:
+            if connection.execute(read).rowcount and cuts:
+                connection.execute(insert(batches), cuts)
+        return self.get(job.id)
+
+    def _find(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Job]:
+        query = select(jobs).where(*conditions).order_by(jobs.c.id.desc()).limit(limit)
+        with self._database.reading() as connection:
+            return [_job(row) for row in connection.execute(query)]
+
+    def get(self, number: int) -> Job:
+        if number >= 2**31 or not (found := self._find(jobs.c.id == number)):
+            raise ServiceError(
+                f"The ledger {self._database} has no job {number}. `schlagwerk status` lists them."
+            )
+        return found[0]
+
+    def with_key(self, key: str) -> Job | None:
+        return next(iter(self._find(jobs.c.key == key)), None)
+
+    def of_night(self, night: int) -> Job | None:
+        return next(iter(self._find(jobs.c.night == night)), None)
+
+    def latest(self, limit: int | None) -> list[Job]:
+        return self._find(limit=limit)
+
+    def submitted(self) -> list[Job]:
+        """The jobs that wait for shared workers, the newest first."""
+        return self._find(jobs.c.state == "submitted", jobs.c.total > _DONE)
+
+    def unfinished(self) -> list[Job]:
+        return self._find(jobs.c.state != "cancelled", func.coalesce(jobs.c.total, -1) != _DONE)
+
+    def set_state(self, job: Job, state: State, only_from: State | None = None) -> Job:
+        """A change of hands takes back the batches in flight: their results are then refused."""
+        change = update(jobs).where(jobs.c.id == job.id, jobs.c.state != state)
+        if only_from:
+            change = change.where(jobs.c.state == only_from)
+        flying = update(batches).where(batches.c.job == job.id, batches.c.state == "sent")
+        with self._database.writing() as connection:
+            if connection.execute(change.values(state=state)).rowcount:
+                connection.execute(flying.values(state="waiting"))
+        return self.get(job.id)
+
+    def records(self, job: Job) -> Iterator[Record]:
+        query = select(records.c.position, records.c.record).where(records.c.job == job.id)
+        return (unpack_record(row.record) for page in self._pages(records, query) for row in page)
+
+    def results(self, job: Job, decisions: Sequence[str] = ()) -> Iterator[bytes]:
+        """The results as JSON, in input order."""
+        query = select(results.c.position, results.c.result).where(results.c.job == job.id)
+        if decisions:
+            query = query.where(results.c.decision.in_(decisions))
+        missing = sum(getattr(job.tally, name) for name in decisions or get_args(Decision))
+        for page in self._pages(results, query):
+            missing -= len(page)
+            yield from (unpack(row.result) for row in page)
+        if missing and job.is_finished:
+            raise ServiceError(f"Job {job.id} was retried or pruned meanwhile. Try again.")
+
+    def _pages(self, table: Table, query: Select[Any]) -> Iterator[Sequence[Row[Any]]]:
+        position = -1
+        while True:
+            page = query.where(table.c.position > position).order_by(table.c.position)
+            with self._database.reading() as connection:
+                rows = connection.execute(page.limit(CHUNK)).all()
+            if not rows:
+                return
+            position = rows[-1].position
+            yield rows
+
+    def counters(self, kind: Literal["decision", "retries"]) -> dict[str, int]:
+        query = select(counters.c.name, counters.c.value).where(counters.c.kind == kind)
+        with self._database.reading() as connection:
+            return {row.name: row.value for row in connection.execute(query)}
+
+    def discard(self, job: Job) -> None:
+        """In pieces, so that other jobs go on. A half-removed job counts as never read."""
+        self._disown(job, total=None, state="cancelled")
+        for table in (results, records):
+            own = table.c.job == job.id
+            for page in self._pages(table, select(table.c.position).where(own)):
+                with self._database.writing() as connection:
+                    piece = table.c.position.between(page[0].position, page[-1].position)
+                    connection.execute(delete(table).where(own, piece))
+        with self._database.writing() as connection:
+            connection.execute(delete(jobs).where(jobs.c.id == job.id))
+
+    def drop_traces(self, job: Job) -> None:
+        self._disown(job)
+        own = results.c.job == job.id
+        for page in self._pages(results, select(results).where(own)):
+            rows = [
+                row._asdict()
+                | {"result": pack(Result.model_validate_json(unpack(row.result)).without_trace())}
+                for row in page
+            ]
+            piece = results.c.position.between(page[0].position, page[-1].position)
+            with self._database.writing() as connection:  # an update would free no page
+                connection.execute(delete(results).where(own, piece))
+                connection.execute(insert(results), rows)
+
+    def _disown(self, job: Job, **changes: object) -> None:
+        """From now on the same input starts a new job."""
+        change = update(jobs).where(jobs.c.id == job.id).values(fingerprint=job.key, **changes)
+        with self._database.writing() as connection:
+            connection.execute(change)
+
+
+def _job(row: Row[Any]) -> Job:
+    return Job(
+        id=row.id,
+        key=row.key,
+        inputs=json.loads(row.inputs),
+        model=row.model,
+        config=AgenticConfig.model_validate_json(row.config),
+        state=row.state,
+        night=row.night,
+        total=row.total,
+        tally=Tally(*(getattr(row, name) for name in Tally._fields)),
+        created=row.created,
+        touched=row.touched or row.created,
+    )

@@ -1,0 +1,90 @@
+"""Brings a ledger to the current format, in the caller's transaction.
+
+A step names its tables and columns itself, since the schema moves on.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Float,
+    Integer,
+    String,
+    Text,
+    insert,
+    inspect,
+    select,
+    update,
+)
+
+from orchestrator.ledger.schema import ledger_format, metadata
+
+if TYPE_CHECKING:
+    from alembic.operations import Operations
+
+
+def _add_job_states_and_nights(change: "Operations") -> None:
+    change.add_column("jobs", Column("state", String, nullable=False, server_default="held"))
+    change.add_column("jobs", Column("night", Integer))
+    change.add_column("jobs", Column("touched", Float))
+    change.add_column("batches", Column("strikes", Integer, nullable=False, server_default="0"))
+    counts = "accept review failed retried llm_records llm_calls llm_cached llm_tokens "
+    counts += "llm_milliseconds unanswered_budget unanswered_server unanswered_reply"
+    for name in counts.split():
+        change.add_column("jobs", Column(name, BigInteger, nullable=False, server_default="0"))
+        own = f"SELECT coalesce(sum({name}), 0) FROM batches WHERE job = jobs.id"
+        change.execute(f"UPDATE jobs SET {name} = ({own})")
+    change.create_table(
+        "counters",
+        Column("kind", String, primary_key=True),
+        Column("name", String, primary_key=True),
+        Column("value", BigInteger, nullable=False),
+    )
+    change.create_table(
+        "nights",
+        Column("id", Integer, primary_key=True),
+        Column("name", String, nullable=False, index=True),
+        Column("plan", Text, nullable=False),
+        Column("started", Float, nullable=False),
+        Column("haul", Text),
+        Column("problem", Text),
+        Column("ended", Float),
+        Column("succeeded", Boolean, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    change.create_table(
+        "marks",
+        Column("name", String, primary_key=True),
+        Column("subject", BigInteger, primary_key=True),
+        Column("value", BigInteger, nullable=False),
+        sqlite_with_rowid=False,
+    )
+
+
+STEPS: tuple[Callable[["Operations"], None], ...] = (_add_job_states_and_nights,)
+"""The first leads from format 1 to 2, and so on."""
+LEDGER_FORMAT = len(STEPS) + 1
+
+
+def stored_format(connection: Connection) -> int:
+    """0 for a database without a ledger."""
+    if not inspect(connection).has_table(ledger_format.name):
+        return 0
+    return int(connection.execute(select(ledger_format.c.version)).scalar_one())
+
+
+def migrate(connection: Connection) -> None:
+    if not (version := stored_format(connection)):
+        metadata.create_all(connection, checkfirst=False)  # another program's table is an error
+        connection.execute(insert(ledger_format).values(version=LEDGER_FORMAT))
+    elif version < LEDGER_FORMAT:
+        from alembic.migration import MigrationContext
+        from alembic.operations import Operations
+
+        for step in STEPS[version - 1 :]:
+            step(Operations(MigrationContext.configure(connection)))
+        connection.execute(update(ledger_format).values(version=LEDGER_FORMAT))

@@ -1,0 +1,74 @@
+"""The nightly runs, and the marks of what they have dealt with."""
+
+import itertools
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, func, insert, select, update
+
+from orchestrator.ledger.database import CHUNK, Database
+from orchestrator.ledger.schema import marks, nights
+
+
+@dataclass(frozen=True)
+class Night:
+    id: int
+    name: str
+    plan: str
+    started: float
+    haul: str | None
+    problem: str | None
+    ended: float | None
+    succeeded: bool
+
+
+class Nights:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def _find(self, condition: ColumnElement[bool]) -> list[Night]:
+        with self._database.reading() as connection:
+            rows = connection.execute(select(nights).where(condition).order_by(nights.c.name))
+            return [Night(**row._asdict()) for row in rows]
+
+    def latest(self) -> dict[str, Night]:
+        """The last run of each name. No earlier one is still open."""
+        last = select(func.max(nights.c.id)).group_by(nights.c.name)
+        return {night.name: night for night in self._find(nights.c.id.in_(last))}
+
+    def last_successes(self) -> dict[str, float]:
+        query = select(nights.c.name, func.max(nights.c.ended).label("ended"))
+        with self._database.reading() as connection:
+            rows = connection.execute(query.where(nights.c.succeeded).group_by(nights.c.name))
+            return {row.name: row.ended for row in rows}
+
+    def begin(self, name: str, plan: str) -> Night:
+        """A new run, or another try at one that could not read its source."""
+        values = {"plan": plan, "started": time.time()}
+        unread = update(nights).where(nights.c.name == name, nights.c.ended.is_(None))
+        with self._database.writing() as connection:
+            if not connection.execute(unread.values(values | {"haul": None})).rowcount:
+                connection.execute(insert(nights).values(name=name, **values))
+        return self.latest()[name]
+
+    def note(self, night: Night, **changes: object) -> Night:
+        with self._database.writing() as connection:
+            connection.execute(update(nights).where(nights.c.id == night.id).values(**changes))
+        return self._find(nights.c.id == night.id)[0]
+
+    def marks(self, name: str, subjects: Sequence[int]) -> dict[int, int]:
+        query = select(marks).where(marks.c.name == name, marks.c.subject.in_(subjects))
+        with self._database.reading() as connection:
+            return {row.subject: row.value for row in connection.execute(query)}
+
+    def mark(self, name: str, pairs: Iterable[tuple[int, int]]) -> None:
+        add = self._database.backend.insert(marks)
+        upsert = add.on_conflict_do_update(
+            index_elements=["name", "subject"], set_={"value": add.excluded.value}
+        )
+        remaining = iter(pairs)
+        while chunk := dict(itertools.islice(remaining, CHUNK)):
+            rows = [{"name": name, "subject": s, "value": value} for s, value in chunk.items()]
+            with self._database.writing() as connection:
+                connection.execute(upsert, rows)

@@ -1,0 +1,28 @@
+"""A job in this process, without Redis."""
+
+from collections.abc import Callable
+
+from indexing.agents.meta import MetaAgent
+from indexing.errors import SchlagwerkError
+from indexing.llm.questions import Answers
+from orchestrator.ledger import Ledger
+from orchestrator.ledger.jobs import Job
+
+
+def run_here(
+    ledger: Ledger, job: Job, meta: MetaAgent, llm: Answers | None, watch: Callable[[Job], object]
+) -> None:
+    """The caller holds the job, so a batch that is in flight was left by a process that died."""
+    for batch in ledger.batches.in_flight(job):
+        ledger.batches.blame(job, batch, "its process was killed")
+    while batches := ledger.batches.claim(job, 1):
+        [batch] = batches
+        try:
+            results = meta.run(ledger.batches.records(batch), llm)
+        except SchlagwerkError:
+            raise
+        except Exception as error:  # whatever one record causes must stop no other
+            ledger.batches.blame(job, batch, f"{type(error).__name__}: {error}")
+        else:
+            ledger.batches.finish(batch, results)
+        watch(ledger.jobs.get(job.id))

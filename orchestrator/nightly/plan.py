@@ -1,0 +1,85 @@
+"""What a nightly job is to do, and when."""
+
+import datetime as dt
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from indexing.settings import AgenticConfig, Options
+
+Name = Annotated[str, Field(pattern=r"^\w[\w-]{0,59}$")]
+"""It becomes a part of file names."""
+
+
+class Schedule(BaseModel):
+    """One [nightly.NAME] table of the settings."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    at: dt.time = dt.time(1, 30)
+    folder: Path | None = None
+    quiet_seconds: Annotated[float, Field(ge=0, le=3600)] = 10
+    oai: str | None = None
+    oai_set: str | None = None
+    oai_prefix: str = "oai_dc"
+    oai_from: dt.date | None = None
+    output: Path | None = None
+    format: Literal["jsonl", "csv", "tsv"] = "jsonl"
+    settings: dict[str, Any] = {}
+
+    @field_validator("at", mode="before")
+    @classmethod
+    def _time_of_day(cls, value: object) -> object:
+        try:
+            at = dt.time.fromisoformat(str(value).zfill(5))
+        except ValueError:
+            at = None
+        if at is None or at.tzinfo or ":" not in str(value):
+            raise ValueError('Write it as "01:30"')
+        return at
+
+    @field_validator("oai")
+    @classmethod
+    def _address(cls, value: str | None) -> str | None:
+        if value and not (urlsplit(value).scheme in ("http", "https") and urlsplit(value).hostname):
+            raise ValueError("Write it as https://HOST/PATH")
+        return value
+
+    @field_validator("settings")
+    @classmethod
+    def _options(cls, value: dict[str, Any]) -> dict[str, Any]:
+        Options(**value)
+        return value
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.folder) == bool(self.oai):
+            raise ValueError("Give it one source, either `folder` or `oai`")
+        if self.folder and self.folder == self.output:
+            raise ValueError("Give it an `output` other than its `folder`")
+        return self
+
+
+class Plan(BaseModel):
+    """A schedule with all that a worker needs, which may not have the settings."""
+
+    name: str
+    schedule: Schedule
+    output: Path
+    timezone: str
+    config: AgenticConfig
+    batch_size: int
+    contact: str
+
+    def local(self, moment: float) -> dt.datetime:
+        return dt.datetime.fromtimestamp(moment, ZoneInfo(self.timezone))
+
+    def last_due(self, now: float) -> float:
+        """A time that summer time skips comes an hour later, and one that it repeats once."""
+        today, zone = self.local(now).date(), ZoneInfo(self.timezone)
+        days = (today - dt.timedelta(back) for back in range(3))
+        moments = (dt.datetime.combine(day, self.schedule.at, zone).timestamp() for day in days)
+        return next(moment for moment in moments if moment <= now)

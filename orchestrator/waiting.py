@@ -1,0 +1,70 @@
+"""A command that waits for the workers to finish its job."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from indexing.errors import Outage, ServiceError
+from orchestrator.dispatch import queues_of, sweep
+from orchestrator.ledger import Ledger
+from orchestrator.ledger.jobs import Job
+from workers.broker import BROKER_ERRORS, Broker
+from workers.problems import forget_problem, problem_of
+from workers.resources import site
+from workers.roster import members, unserved
+
+POLL, SWEEP_EVERY = 0.1, 1.0
+STALL = 10
+OUTAGE_PATIENCE = 600
+
+log = logging.getLogger("schlagwerk")
+
+
+def obstacle(broker: Broker, job: Job) -> str | None:
+    """What keeps the workers from a job, with the remedy."""
+    if problem := problem_of(broker.client, job.key):
+        return problem.text
+    if queues := ",".join(unserved(members(broker.client), queues_of(job), job.model)):
+        return (
+            f"Waiting for a worker at {broker} that has the model {job.model}: run "
+            f"`schlagwerk worker --queues {queues}`."
+        )
+    return None
+
+
+def run_on_workers(ledger: Ledger, job: Job, watch: Callable[[Job], object]) -> None:
+    """Sweep and feed until the job is finished, or has been taken out of our hands."""
+    broker, state = site().broker, job.state
+    answered = moved = time.monotonic()
+    swept, is_out, said = 0.0, False, set[str]()
+
+    def warn(text: str | None) -> None:
+        if text and text not in said:
+            said.add(text)
+            log.warning(text)
+
+    with suppress(*BROKER_ERRORS):
+        forget_problem(broker.client, job.key)  # one of an earlier run may be mended by now
+    while not job.is_finished and job.state == state:
+        now, done = time.monotonic(), job.tally.done
+        try:
+            if now - swept > SWEEP_EVERY:
+                if (problem := problem_of(broker.client, job.key)) and not problem.passing:
+                    raise ServiceError(problem.text)
+                sweep(ledger, [job])
+                swept, answered, is_out = now, now, False
+                warn(obstacle(broker, job) if problem or now - moved > STALL else None)
+            time.sleep(POLL)
+            job = ledger.jobs.get(job.id)
+        except (*BROKER_ERRORS, Outage) as error:
+            cause = error if isinstance(error, Outage) else f"The broker at {broker} fails: {error}"
+            if now - answered > OUTAGE_PATIENCE:
+                raise Outage(f"{cause} Nothing is lost: run the command again then.") from error
+            if not is_out:
+                log.warning("%s Waiting for it.", cause)
+            is_out = True
+            time.sleep(SWEEP_EVERY)
+        if job.tally.done != done:
+            moved = now
+        watch(job)

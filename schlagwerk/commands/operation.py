@@ -1,0 +1,55 @@
+import click
+
+from schlagwerk.commands import options
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@options.workers
+def nightly(names: tuple[str, ...], workers: int | None) -> int:
+    """Run the nightly jobs of the settings now, or those named."""
+    from schlagwerk.nightly import run_nights
+    from schlagwerk.settings import load_settings
+
+    return run_nights(load_settings(workers=workers), names)
+
+
+@click.command()
+@click.argument("numbers", nargs=-1, type=click.IntRange(min=1), metavar="[JOB]...")
+@click.option(
+    "--older-than",
+    "days",
+    type=click.FloatRange(min=0),
+    metavar="DAYS",
+    help="The jobs that ended at least so long ago.",
+)
+@click.option("--traces-only", is_flag=True, help="Keep the results, without evidence and notes.")
+def prune(numbers: tuple[int, ...], days: float | None, traces_only: bool) -> None:
+    """Remove finished or cancelled jobs from the ledger."""
+    from orchestrator.ledger import Ledger
+    from schlagwerk import jobs
+    from schlagwerk.settings import load_settings
+
+    if not numbers and days is None:
+        raise click.UsageError("Name jobs, or give --older-than.")
+    jobs.prune(Ledger(load_settings().ledger_url), numbers, days, traces_only)
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
+@click.option(
+    "--alive", is_flag=True, help="Check only that a worker or beat of this host reaches Redis."
+)
+def doctor(as_json: bool, alive: bool) -> int:
+    """Check the installation, and say how to mend it."""
+    import json
+
+    from schlagwerk.doctor import examine, life_signs
+    from schlagwerk.logs import printable
+    from schlagwerk.settings import load_settings
+
+    findings = (life_signs if alive else examine)(load_settings())
+    lines = (f"{own.state:<9}{own.check:<16}{own.text}" for own in findings)
+    objects = [own._asdict() for own in findings]
+    click.echo(json.dumps(objects) if as_json else printable("\n".join(lines)))
+    return int(any(own.state == "fault" for own in findings))

@@ -1,0 +1,72 @@
+"""Two network namespaces stand for two machines."""
+
+import shutil
+import subprocess
+import uuid
+
+import pytest
+
+from orchestrator.ledger import Ledger
+from tests.library import read_lines
+from tests.servers import RedisServer, wait_for
+from workers.app import LOCAL_QUEUES
+from workers.roster import members
+
+pytestmark = pytest.mark.slow
+
+ADDRESSES = ("192.0.2.1", "192.0.2.2")  # the two ends of a cable that leads nowhere else
+
+
+def ip(command):
+    subprocess.run(["ip", *command.split()], check=True)
+
+
+@pytest.fixture
+def machines():
+    names = [f"schlagwerk-{uuid.uuid4().hex[:8]}" for _ in ADDRESSES]
+    if not shutil.which("ip") or subprocess.run(["ip", "netns", "add", names[0]]).returncode:
+        pytest.skip("network namespaces need root and iproute2")
+    ip(f"netns add {names[1]}")
+    try:
+        ip(f"link add cable netns {names[0]} type veth peer name cable netns {names[1]}")
+        for name, address in zip(names, ADDRESSES, strict=True):
+            ip(f"-n {name} address add {address}/24 dev cable")
+            ip(f"-n {name} link set lo up")
+            ip(f"-n {name} link set cable up")
+        yield names
+    finally:
+        for name in names:
+            ip(f"netns delete {name}")
+
+
+def test_a_job_on_two_machines_survives_a_partition(trained, library, redis_server, machines):
+    near, far = (("ip", "netns", "exec", name) for name in machines)
+    redis = RedisServer(redis_server, trained.folder, ADDRESSES[0], near)
+    folder, ledger = trained.folder, Ledger(f"sqlite:///{trained.home}/ledger.sqlite")
+    shared = {"SCHLAGWERK_BROKER_URL": redis.url, "SCHLAGWERK_BATCH_SIZE": "10"}
+    shutil.copytree(trained.home / "models", folder / "far/models")
+    try:
+        trained.launch("worker", "--concurrency=1", "--queues=meta", inside=near, **shared)
+        agents = ["worker", "--concurrency=2", "--queues", *LOCAL_QUEUES[1:]]
+        remote = trained.launch(*agents, inside=far, SCHLAGWERK_HOME=str(folder / "far"), **shared)
+        (folder / "hold").touch()
+        job = trained.launch("enrich", library.new, "-o", "out.jsonl", inside=near, **shared)
+        wait_for(lambda: list(folder.glob("holding-*")))
+
+        ip(f"-n {machines[0]} link set cable down")  # packets vanish, and no end is told
+        (folder / "hold").unlink()
+        wait_for(lambda: len(members(redis.broker.client)) == 1)
+        wait_for(lambda: "Waiting for a worker" in job.log.read_text())
+        assert not ledger.jobs.get(1).is_finished
+        ip(f"-n {machines[0]} link set cable up")
+
+        wait_for(lambda: ledger.jobs.get(1).tally.done, seconds=60)
+        assert job.wait(120) == 0
+        assert remote.poll() is None
+    finally:
+        trained.stop()
+        redis.close()
+    assert [path.name for path in (folder / "far").iterdir()] == ["models"]
+    calm = {"SCHLAGWERK_DATABASE_URL": "sqlite:///calm.sqlite"}
+    trained.run("enrich", library.new, "-o", "calm.jsonl", "--workers=0", **calm)
+    assert read_lines(folder / "out.jsonl") == read_lines(folder / "calm.jsonl")

@@ -1,0 +1,111 @@
+"""`up`, beat, Flower, the metrics and `doctor`, with real processes."""
+
+import json
+import re
+import time
+
+import httpx
+import psutil
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from orchestrator.ledger import Ledger
+from tests.conftest import EXAMPLES
+from tests.library import read_lines, write_lines
+from tests.servers import free_port, wait_for
+from workers.app import LOCAL_QUEUES, QUEUES
+from workers.roster import members
+
+
+def get(url, **options):
+    return httpx.get(url, trust_env=False, timeout=60, **options)
+
+
+def metrics(port):
+    families = text_string_to_metric_families(get(f"http://127.0.0.1:{port}/metrics").text)
+    return {(s.name, *s.labels.values()): s.value for own in families for s in own.samples}
+
+
+@pytest.fixture
+def scheduled(untrained):
+    (untrained.folder / "drop").mkdir()
+    write_lines(untrained.folder / "drop/new.jsonl", [{"id": "a", "title": "Stahlbetonbrücken"}])
+    schedule = '[nightly.new]\nfolder = "drop"\noutput = "done"\nquiet_seconds = 0\n'
+    (untrained.folder / "schlagwerk.toml").write_text(schedule)
+    return untrained
+
+
+def test_up_runs_jobs_and_nights_and_shows_them(scheduled, redis_server):
+    (scheduled.folder / "flowerconfig.py").write_text("raise SystemExit('shadowed')")
+    port = free_port()
+    up = scheduled.launch("up", "--port", port, "--workers", 1, SCHLAGWERK_LOG_FORMAT="json")
+    flower = wait_for(lambda: re.search(r"Flower: (http://[\d.:]+)", up.log.read_text()), 150)[1]
+    children = psutil.Process(up.pid).children(recursive=True)
+    listening = [c.laddr.ip for p in children for c in p.net_connections() if c.status == "LISTEN"]
+    assert listening == ["127.0.0.1"] * 2
+    assert "already runs" in scheduled.run("up", status=2).err
+
+    job = scheduled.run("submit", EXAMPLES / "new.csv", "--profile", "spec").out.strip()
+    assert "finished" in scheduled.run("status", job, "--watch").out
+    night = ("schlagwerk_nightly_last_success_timestamp_seconds", "new")
+    wait_for(lambda: metrics(port)[night])
+    assert [r["id"] for r in read_lines(*scheduled.folder.glob("done/*.review.jsonl"))] == ["a"]
+    values = metrics(port)
+    assert sum(values["schlagwerk_records_total", own] for own in ("accept", "review")) == 10
+    assert values["schlagwerk_retries_total", "search"] > 0
+    assert all(("schlagwerk_queue_depth", queue) in values for queue in QUEUES)
+    assert "new.csv" in get(f"http://127.0.0.1:{port}").text
+    assert get(f"http://127.0.0.1:{port}", headers={"Host": "example.org"}).status_code == 400
+
+    queues = get(f"{flower}/broker").text
+    assert all(queue in queues for queue in QUEUES)
+    page = {"draw": 1, "start": 0, "length": 500, "search[value]": "", "order[0][column]": 0}
+    page |= {"columns[0][data]": "name", "order[0][dir]": "asc"}
+    tasks = get(f"{flower}/tasks/datatable", params=page).json()["data"]
+    assert "meta.sweep" not in {task["name"] for task in tasks}
+    again = f"(job {job}, batch 0, round 1, iteration 2"
+    assert any(t["args"].startswith(again) and "self-validation" in t["args"] for t in tasks)
+
+    findings = json.loads(scheduled.run("doctor", "--json").out)
+    assert len([own for own in findings if own["check"] == "workers"]) == len(QUEUES)
+    up.terminate()
+    assert up.wait() == 0
+    wait_for(lambda: not scheduled.processes())
+    assert all("level" in entry for entry in read_lines(up.log))
+
+
+@pytest.mark.slow
+def test_two_beats_make_up_a_missed_night_once(scheduled, broker, ledger_url):
+    scheduled.run("nightly", "--workers", 0)
+    nights = Ledger(ledger_url).nights
+    nights.note(nights.latest()["new"], started=time.time() - 3 * 86_400)
+    write_lines(scheduled.folder / "drop/next.jsonl", [{"id": "b", "title": "Wald"}])
+    scheduled.variables["SCHLAGWERK_BROKER_URL"] = broker.url
+    for _ in range(2):
+        scheduled.launch("beat")
+    wait_for(lambda: len(members(broker.client)) == 2 and broker.client.llen("meta") >= 2)
+    scheduled.launch("worker", "--concurrency=2", "--queues", *LOCAL_QUEUES)
+    wait_for(lambda: (last := nights.latest()["new"]).id == 2 and last.succeeded)
+    reviews = sorted(scheduled.folder.glob("done/*.review.jsonl"))
+    assert [[result["id"] for result in read_lines(own)] for own in reviews] == [["a"], ["b"]]
+    assert [status["total"] for status in scheduled.status()] == [1, 1]
+
+
+def test_doctor_names_each_fault_with_its_remedy(empty, broker, server):
+    broker.client.config_set("maxmemory-policy", "allkeys-lru")
+    variables = {
+        "SCHLAGWERK_BROKER_URL": broker.url,
+        "SCHLAGWERK_LLM": "doubtful",
+        "SCHLAGWERK_LLM_URL": server.url,
+        "SCHLAGWERK_LLM_MODEL": "absent",
+        "SCHLAGWERK_DATABASE_URL": "sqlite:///broken",
+    }
+    (empty.folder / "broken").write_text("no database" * 100)
+    said = empty.run("doctor", status=1, **variables).out
+    remedies = ("noeviction", "worker --queues llm", "backup", "vocab load", "ollama pull", "GB")
+    assert [remedy for remedy in remedies if remedy not in said] == []
+
+
+@pytest.mark.parametrize("service", ["web", "flower"])
+def test_another_address_than_loopback_needs_a_password(empty, service):
+    assert "SCHLAGWERK_PASSWORD" in empty.run(service, "--host", "0.0.0.0", status=2).err
