@@ -5,6 +5,7 @@ records past the first 5,000, and measured on the first 5,000.
 """
 
 import os
+from statistics import fmean
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -22,7 +23,7 @@ from indexing.training.forests import FIRST, Lesson, fit_forest
 from indexing.training.work import Work
 
 FITTED = 10_000
-PARTS = ("nothing", *FIRST_SEARCHES, "usage", "names")
+PARTS = ("nothing", *FIRST_SEARCHES, "usage")
 
 
 def main(arguments):
@@ -30,6 +31,8 @@ def main(arguments):
     model = open_model(ModelStore(bench.folder / "home/models"))
     meta, features = MetaAgent(model, AgenticConfig()), model.features()
     records = read(bench.dev, stop=REPORTED + FITTED)
+
+    unseen = {model.vocabulary.ids[row] for row in np.flatnonzero(features.frequency == 0)}
 
     def describe(rows):
         cases = meta.plan([Record(**records[row]) for row in rows])
@@ -63,9 +66,21 @@ def main(arguments):
             for lesson, scores in zip(own, logits, strict=False)
         ]
         figures = bench.score(write(bench.folder / f"without-{part}.jsonl", results))
-        return [part, *(f"{figures[name]:.4f}" for name in ("ndcg@5", "recall@20"))]
+        found = [
+            name in {subject["id"] for subject in result["subjects"]}
+            for record, result in zip(records, results, strict=False)
+            for name in record["subjects"]
+            if name in unseen
+        ]
+        return [
+            part,
+            *(f"{x:.4f}" for x in (figures["ndcg@5"], figures["recall@20"], fmean(found))),
+        ]
 
-    table(["without", "ndcg@5", "recall@20"], list(work.map("", without, PARTS)))
+    table(
+        ["without", "ndcg@5", "recall@20", "recall@20 of unseen headings"],
+        list(work.map("", without, PARTS)),
+    )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from indexing.arrays import Matrix, Shelf
 from indexing.searches.terms import TermIndex
 from indexing.training.corpus import name_texts
 from indexing.training.embedding import place_headings
-from indexing.training.semantic import place_labels
+from indexing.training.semantic import encode_labels, place_labels
 from indexing.training.work import Work
 from indexing.vocabulary.headings import Ids, Vocabulary
 
@@ -48,7 +48,7 @@ def adapt(parts: dict[str, Shelf], target: Shelf) -> None:
     names = TermIndex.load(target / "terms").matrix(name_texts(vocabulary))
     place_headings(names, target / "embedding")
     if "encoder" in parts:
-        place_labels(vocabulary, parts["encoder"], target / "semantic", Work())
+        place_labels(encode_labels(vocabulary, parts["encoder"], Work()), target / "semantic")
 
 
 def _link(source: str, target: str) -> None:

@@ -19,7 +19,7 @@ from indexing.errors import ModelError
 from indexing.files import replacing
 from indexing.model.model import Model
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 Parts = dict[str, str]
 
 
@@ -43,7 +43,8 @@ class ModelStore:
             if manifest["format"] != MODEL_FORMAT:
                 raise ModelError(
                     f"The model {version} has format {manifest['format']}, and this release "
-                    f"reads {MODEL_FORMAT}. Upgrade schlagwerk."
+                    f"reads {MODEL_FORMAT}. Upgrade schlagwerk, or for an older format remove "
+                    f"{self.folder} and repeat `schlagwerk vocab load` and `train`."
                 )
             return dict(manifest["parts"])
 

@@ -4,13 +4,12 @@ import numpy as np
 from scipy.special import expit
 
 from indexing.agents.case import Case
-from indexing.arrays import Array, Shelf, best, find, spans, weighted_rows
+from indexing.arrays import Array, Shelf, best, find, weighted_rows
 from indexing.searches.base import Hits, Search
 from indexing.searches.catalogue import CatalogueSearch, vote
 from indexing.searches.embedding import EmbeddingSearch
 from indexing.searches.semantic import SemanticSearch
 from indexing.searches.vectors import cosines
-from indexing.text import Text
 from indexing.vocabulary.headings import Vocabulary
 
 Columns = dict[str, Array | float]
@@ -18,7 +17,6 @@ Columns = dict[str, Array | float]
 FIRST_SEARCHES = ("lexical", "catalogue", "learned", "embedding")
 LATER_SEARCHES = ("widening", "semantic")
 LEADERS = 8
-MOST_NAMES = 8
 # These signals name something; their size means nothing.
 _REFERENCES = ("name", "record", "via")
 
@@ -55,7 +53,6 @@ class Features:
         return (
             columns
             | self._of_usage(candidates)
-            | self._of_names(text, candidates)
             | {
                 "embedding.cosine": cosine,
                 "embedding.behind": cosine - cosine.max(initial=0),
@@ -95,20 +92,6 @@ class Features:
             "usage.text_rate": (text_given + 0.1) / (in_text + 1),
             "usage.named_rate": (title_given + text_given + 0.5) / (frequency + 1),
         }
-
-    def _of_names(self, text: Text, candidates: Array) -> Columns:
-        """How much of its best name stands anywhere in the title and in the text."""
-        first, stop = self._names.first[candidates], self._names.first[candidates + 1]
-        names, headings = spans(first, np.minimum(stop, first + MOST_NAMES))
-        stems, owners = self._names.stems.gather(names)
-        sizes = np.maximum(np.bincount(owners, minlength=len(names)), 1)
-        starts = headings.searchsorted(np.arange(len(candidates)))
-        columns: Columns = {"names.words": sizes[starts]}
-        for part, own in (("title", text.stems[: text.title_length]), ("text", text.stems)):
-            present = find(np.sort(own), stems) >= 0
-            share = np.bincount(owners, present, len(names)) / sizes
-            columns[f"names.{part}"] = np.maximum.reduceat(share, starts) if len(starts) else 0
-        return columns
 
     def second(self, case: Case, candidates: Array, logits: Array) -> Columns:
         """What the later searches found, and how each candidate stands to the likeliest ones."""
@@ -160,7 +143,10 @@ def _of_meaning(
     share, closest = vote(
         search.headings_of_records, notes["records"], notes["similarities"], candidates
     )
+    fit = cosines(search.fitted[candidates], notes["projected"])
     columns: Columns = {
+        "semantic.fit": fit,
+        "semantic.fit_behind": fit - fit.max(initial=0),
         "semantic.vote": share,
         "semantic.similarity": closest,
         "semantic.nearest": notes["similarities"][0],

@@ -63,6 +63,7 @@ def shortlist(case: Case, candidates: Array, logits: Array) -> Array:
     """The places of those that get a second look: the likeliest, and what later searches add."""
     kept = find(candidates_of(case, FIRST_SEARCHES), candidates) < 0
     kept[best(np.where(kept, -np.inf, logits), SECOND_LOOK)] = True
+    kept[find(candidates, candidates_of(case, ("semantic",)))] = True
     return np.flatnonzero(kept)
 
 

@@ -11,7 +11,7 @@ from indexing.searches.base import Hits, Query, Search, SearchStrategy
 from indexing.searches.catalogue import NEIGHBOURS, vote
 from indexing.searches.vectors import quantise, scan
 
-MAX_HITS = 12
+MAX_HITS, MAX_FITTED = 12, 30
 
 
 class Encodes(Protocol):
@@ -34,6 +34,8 @@ class SemanticSearch(Search):
         self.labels = shelf["labels"]
         self.headings = shelf["headings"]
         """A heading's label, moved towards the records that have it."""
+        self.fitted = shelf["fitted"]
+        """A heading's label, moved by training. It is compared with the projected record."""
 
     @cached_property
     def encoder(self) -> Encodes:
@@ -49,18 +51,21 @@ class SemanticSearch(Search):
         wholes = whiten(self.encoder.encode([text.prose() for text in texts]), self._shelf)
         titles = whiten(self.encoder.encode([text.title().prose() for text in texts]), self._shelf)
         both = quantise(wholes.astype(np.float32) + titles)
-        scans = scan(both, self.headings), scan(both, self.labels), scan(both, self._records)
+        projection = self._shelf["projection"]
+        projected = np.array([quantise(np.einsum("i,ij->j", row, projection)) for row in both])
+        scans = [scan(both, table) for table in (self.headings, self.labels, self._records)]
+        views = zip(wholes, titles, projected, scan(projected, self.fitted), *scans, strict=True)
         found = []
-        for whole, title, by_use, by_label, similar in zip(wholes, titles, *scans, strict=True):
+        for whole, title, own, by_fit, by_use, by_label, similar in views:
             records = best(similar, NEIGHBOURS).astype(np.int32)
             similarities = similar[records]
             voted = np.unique(self.headings_of_records.gather(records)[0])
             shares, _ = vote(self.headings_of_records, records, similarities, voted)
             tops = best(by_use, MAX_HITS), best(by_label, MAX_HITS), voted[best(shares, MAX_HITS)]
-            headings = np.unique(np.concatenate(tops))
-            headings = headings[best(by_use[headings], len(headings))]
-            notes = {"vector": whole, "title": title, "records": records}
-            found.append(Hits.of(headings, [by_use[headings]], similarities=similarities, **notes))
+            headings = np.unique(np.concatenate([best(by_fit, MAX_FITTED), *tops]))
+            headings = headings[best(by_fit[headings], len(headings))]
+            notes = {"vector": whole, "title": title, "projected": own, "records": records}
+            found.append(Hits.of(headings, [by_fit[headings]], similarities=similarities, **notes))
         return found
 
     def explain(self, signals: list[float], words: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""Encodes the training records and the labels for the semantic search."""
+"""Encodes the training records and the labels for the semantic search, and fits it to them."""
 
 from collections.abc import Sequence
 
@@ -10,18 +10,22 @@ from indexing.searches.semantic import whiten
 from indexing.searches.vectors import quantise, unit
 from indexing.semantic.cache import encode_all
 from indexing.text import Text
+from indexing.training.contrast import ABSTRACT_DROPOUT, OWN_DROPOUT, Contrast, descend
 from indexing.training.work import Work
 from indexing.vocabulary.headings import Vocabulary
+from indexing.vocabulary.names import Kind
 
 WHITENING = 0.4
 """The power of its variance by which each direction is divided; 0.5 would level them all."""
+EPOCHS = 3
+PROJECTION_RATE, HEADING_RATE = 0.1, 0.15
 
 
 class Meanings:
     def __init__(
         self, records: Sequence[Record], vocabulary: Vocabulary, encoder: Shelf, work: Work
     ) -> None:
-        self._vocabulary, self._encoder, self._work = vocabulary, encoder, work
+        self._labels = encode_labels(vocabulary, encoder, work)
         texts = (Text.of(record.title, record.abstract) for record in records)
         wholes, titles = zip(*((text.prose(), text.title().prose()) for text in texts), strict=True)
         self._wholes = encode_all(wholes, encoder, "Encoding records", work)
@@ -33,7 +37,7 @@ class Meanings:
         """Stands in for the encoder in a rehearsal, whose texts are all known."""
         return np.array([self._known[text] for text in texts])
 
-    def write(self, rows: Array, headings: Matrix, shelf: Shelf) -> None:
+    def write(self, rows: Array, headings: Matrix, shelf: Shelf, work: Work) -> None:
         wholes, titles = self._wholes[rows], self._titles[rows]
         sample = np.concatenate([wholes, titles]).astype(np.float32)
         variances, directions = np.linalg.eigh(np.cov(sample.T))
@@ -41,14 +45,48 @@ class Meanings:
         scales = (variances + 0.1 * variances.mean()) ** -WHITENING
         shelf["mean"] = sample.mean(axis=0)
         shelf["whitening"] = (directions * scales @ directions.T).astype(np.float32)
-        records = whiten(wholes, shelf).astype(np.float32) + whiten(titles, shelf)
-        shelf["records"] = quantise(records)
+        titles = whiten(titles, shelf).astype(np.float32)
+        shelf["records"] = quantise(records := titles + whiten(wholes, shelf))
         shelf["of_headings.use"] = (headings.T @ unit(records)).astype(np.float16)
-        place_labels(self._vocabulary, self._encoder, shelf, self._work)
+        labels = _whiten_labels(self._labels, shelf)
+        projection, own = _fit(unit(records), unit(titles), labels, headings, work)
+        shelf["projection"], shelf["of_headings.own"] = projection, own.astype(np.float16)
+        place_labels(self._labels, shelf)
 
 
-def place_labels(vocabulary: Vocabulary, encoder: Shelf, shelf: Shelf, work: Work) -> None:
-    texts = [vocabulary.labels[row] for row in range(len(vocabulary))]
-    labels = whiten(encode_all(texts, encoder, "Encoding labels", work), shelf)
-    shelf["labels"] = labels
-    shelf["headings"] = quantise(unit(labels.astype(np.float32)) + shelf["of_headings.use"])
+def _fit(
+    records: Array, titles: Array, labels: Array, headings: Matrix, work: Work
+) -> tuple[Array, Array]:
+    """A projection of the records, and a shift for each label, that bring them together."""
+    contrast, dimensions = Contrast(headings), np.arange(records.shape[1])
+    projection, own = np.eye(len(dimensions), dtype=np.float32), np.zeros_like(labels)
+    squares = [np.full(len(table), 1e-6, np.float32) for table in (projection, own)]
+    for rows, share in work.each("Fitting the meanings", contrast.batches(EPOCHS)):
+        short = contrast.random.random((len(rows), 1)) < ABSTRACT_DROPOUT
+        inputs = np.where(short, titles[rows], records[rows])
+        rivals = contrast.labels(targets := headings[rows])
+        kept = contrast.random.random((len(rivals), 1)) >= OWN_DROPOUT
+        vectors = np.vstack([inputs @ projection, labels[rivals] + own[rivals] * kept])
+        by_record, by_label = np.split(contrast.gradient(vectors, targets, rivals), [len(rows)])
+        descend(projection, squares[0], dimensions, inputs.T @ by_record, PROJECTION_RATE * share)
+        descend(own, squares[1], rivals, by_label * kept, HEADING_RATE * share)
+    return projection, own
+
+
+def encode_labels(vocabulary: Vocabulary, encoder: Shelf, work: Work) -> Array:
+    """Two vectors for each heading: of its label, and of its English name or the label again."""
+    names, rows = vocabulary.names, range(len(vocabulary))
+    english = {names.heading[n]: names.texts[n] for n in np.flatnonzero(names.kind == Kind.ENGLISH)}
+    texts = [vocabulary.labels[row] for row in rows]
+    texts += [english.get(row, texts[row]) for row in rows]
+    return encode_all(texts, encoder, "Encoding labels", work).reshape(2, len(vocabulary), -1)
+
+
+def _whiten_labels(encoded: Array, shelf: Shelf) -> Array:
+    return unit(whiten(encoded[0], shelf).astype(np.float32) + whiten(encoded[1], shelf))
+
+
+def place_labels(encoded: Array, shelf: Shelf) -> None:
+    shelf["labels"] = quantise(labels := _whiten_labels(encoded, shelf))
+    shelf["headings"] = quantise(labels + shelf["of_headings.use"])
+    shelf["fitted"] = quantise(labels + shelf["of_headings.own"])

@@ -72,7 +72,9 @@ def prepare(
     def embed(number: int) -> None:
         own, rows = plans[number]
         shown = replace(work, cores=1) if number == 0 else Work()
-        write_embedding(corpus.only(rows), own, shown)
+        write_embedding(part := corpus.only(rows), own, shown)
+        if meanings:
+            meanings.write(rows, part.headings, own / "semantic", shown)
 
     list(replace(work, track=Work().track).map("", embed, range(len(plans))))
     hints = {s: class_hints(s, ids, vocabulary, parts) for s, (ids, _) in corpus.classes.items()}
@@ -80,8 +82,6 @@ def prepare(
         part = corpus.only(rows)
         write_tables(part, vocabulary, hints, own)
         write_classifiers(part, own / "learned", work)
-        if meanings:
-            meanings.write(rows, part.headings, own / "semantic")
     trials = []
     for own, aside in zip(rehearsals, asides, strict=False):
         model = Model("rehearsal", parts | {"training": own})
