@@ -80,7 +80,11 @@ class Shelf:
         return Strings(self.ragged(name))
 
     def put_strings(self, name: str, strings: Iterable[str]) -> None:
-        self.put_ragged(name, Ragged.of([string.encode() for string in strings], np.uint8))
+        content, starts = bytearray(), [0]
+        for string in strings:
+            content += string.encode()
+            starts.append(len(content))
+        self.put_ragged(name, Ragged(np.frombuffer(content, np.uint8), np.array(starts)))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,10 @@ class InputError(SchlagwerkError):
     """A file cannot be read or written."""
 
 
+class LimitError(InputError):
+    """A file is past a limit, so that nothing more of it is read."""
+
+
 class SettingsError(SchlagwerkError):
     """A setting is unknown or has an impossible value."""
 

@@ -62,5 +62,9 @@ def check_output(path: Path, inputs: list[Path]) -> None:
         raise InputError(f"The folder {path.parent} does not exist. Create it first.")
     if path.is_file() and any(source.exists() and path.samefile(source) for source in inputs):
         raise InputError(f"{path} is also an input. Name another file for the output.")
+    if any(
+        source.is_dir() and path.resolve().is_relative_to(source.resolve()) for source in inputs
+    ):
+        raise InputError(f"{path} lies in an input folder. Name a place outside it.")
     if not path.exists() and not os.access(path.resolve().parent, os.W_OK):
         raise InputError(f"The folder {path.parent} is not writable. Name another place.")

@@ -14,6 +14,16 @@ class Record(BaseModel):
     abstract: str = ""
     language: str = ""
     subjects: list[str] = []
+    """The headings that librarians gave, and below their classes. A machine's are left out."""
     classes: dict[Scheme, list[str]] = {}
+    keywords: list[str] = []
+    authors: list[str] = []
+    year: int | None = None
+    isbns: list[str] = []
+    doi: str = ""
+    links: list[str] = []
+    marc: str = ""
+    """The record's own fields, packed, so that it can be written back whole."""
+    pica: str = ""
     error: str | None = None
     """Why the record could not be read. It still keeps its place in the input."""

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from indexing.records import Record, Scheme
 
@@ -13,6 +13,8 @@ LlmProblem = Literal["budget", "server", "reply"]
 class Evidence(BaseModel):
     source: str
     detail: str
+    address: str | None = Field(None, exclude_if=lambda address: address is None)
+    """Where an outside source has said so."""
 
 
 class Subject(BaseModel):
@@ -21,11 +23,14 @@ class Subject(BaseModel):
     score: float
     selected: bool
     evidence: list[Evidence]
+    entity_type: str = "topic"
 
 
 class Class(BaseModel):
     notation: str
     caption: str | None
+    under: list[str] = []
+    """The captions of the broader classes, from the top down."""
     score: float
     selected: bool
     calibrated: bool

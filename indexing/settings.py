@@ -31,6 +31,8 @@ class Options(BaseModel):
     min_overall_quality: Share = 0.7
     target_precision: Annotated[float, Field(ge=0.5, le=0.99)] = 0.8
 
+    use_existing: bool = False
+    review_named_entities: bool = True
     blocked_headings: tuple[str, ...] = ()
     blocked_entity_types: tuple[str, ...] = ()
 

@@ -3,13 +3,13 @@
 import hashlib
 import itertools
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 from indexing.errors import InputError
-from indexing.formats.lines import STDIN
+from indexing.formats.documents import STDIN, files_in, unreadable
 from indexing.formats.reading import read_records
 from indexing.records import Record
 from indexing.settings import AgenticConfig
@@ -36,7 +36,12 @@ class Source:
 
 
 def open_job(
-    ledger: Ledger, source: Source, model: str, config: AgenticConfig, batch_size: int
+    ledger: Ledger,
+    source: Source,
+    model: str,
+    config: AgenticConfig,
+    batch_size: int,
+    track: Callable[[Iterable[Record]], Iterable[Record]] = iter,
 ) -> Job:
     """The job for this input, model and settings. One that was begun before is taken up again."""
     before = _stamps(source.paths)
@@ -48,7 +53,7 @@ def open_job(
         return ledger.jobs.get(job.id)
 
     def unchanged() -> Iterator[Record]:
-        yield from source.records()
+        yield from track(source.records())
         for path, _ in sorted(before.items() - _stamps(source.paths).items()):
             raise InputError(f"{path} changed while it was read. Wait until it is written.")
 
@@ -66,7 +71,14 @@ def take_in(ledger: Ledger, job: Job, records: Iterable[Record], batch_size: int
 
 
 def _stamps(paths: Sequence[Path]) -> dict[Path, tuple[int, int]]:
-    return {path: stamp(path) for path in paths if path.is_file()}
+    return {file: stamp(file) for path in paths for file in _files(path) if file.is_file()}
+
+
+def _files(path: Path) -> list[Path]:
+    try:
+        return [path / name for name in files_in(path)] if path.is_dir() else [path]
+    except OSError as error:
+        raise unreadable(error.filename, error) from error
 
 
 def stamp(path: Path) -> tuple[int, int]:
@@ -78,8 +90,12 @@ def _content(path: Path) -> tuple[str, str]:
     """A file's name is part of the results, in errors and in made-up ids."""
     if path == STDIN or (path.exists() and not path.is_file() and not path.is_dir()):
         return path.name, repr(time.time())  # a pipe can be read only once
-    try:
-        with path.open("rb") as stream:
-            return path.name, hashlib.file_digest(stream, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    digest = hashlib.sha256()
+    for file in _files(path):
+        try:
+            with file.open("rb") as stream:
+                digest.update(bytes(file.relative_to(path)))
+                digest.update(hashlib.file_digest(stream, "sha256").digest())
+        except OSError as error:
+            raise unreadable(file, error) from error
+    return path.name, digest.hexdigest()

@@ -15,6 +15,7 @@ from schlagwerk.commands import (
     operation,
     prompts,
     services,
+    setup,
     suggest,
     train,
     vocab,
@@ -31,6 +32,7 @@ def schlagwerk() -> None:
 
 
 for command in (
+    setup.setup,
     vocab.vocab,
     train.train,
     enrich.enrich,

@@ -2,16 +2,15 @@
 
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
 from indexing.errors import InputError, ServiceError
-from indexing.files import check_output
-from indexing.formats.writing import STDOUT, write_results
 from orchestrator.dispatch import withdraw
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.jobs import Job
+from orchestrator.output import Output
 from schlagwerk import language_model
 from schlagwerk.locks import shared_broker
+from schlagwerk.output import say_where
 from schlagwerk.progress import count, say
 from schlagwerk.running import Crew, summary
 from schlagwerk.settings import Settings
@@ -29,15 +28,6 @@ def find_job(ledger: Ledger, number: int | None) -> Job:
     raise ServiceError(f"The ledger {ledger.database} has no job. Run `schlagwerk submit FILE`.")
 
 
-def guard_output(settings: Settings, output: Path, inputs: Sequence[Path]) -> None:
-    if output != STDOUT:
-        check_output(output, [*inputs, Path(settings.ledger_url.removeprefix("sqlite:///"))])
-
-
-def say_where(output: Path) -> None:
-    say("The results are written." if output == STDOUT else f"The results are in {output}.")
-
-
 def submit(settings: Settings, ledger: Ledger, job: Job) -> None:
     """The workers' sweeper finds it in the ledger, so the broker need not be there yet."""
     if job.is_finished:
@@ -52,17 +42,15 @@ def submit(settings: Settings, ledger: Ledger, job: Job) -> None:
             say(text)
 
 
-def export(
-    ledger: Ledger, job: Job, decisions: Sequence[str], output: Path, target: str, partial: bool
-) -> int:
+def export(ledger: Ledger, job: Job, output: Output, partial: bool) -> int:
     if not job.is_finished and not partial:
         raise InputError(
             f"Job {job.id} is not finished: {job.tally.done:,} records are done. Wait with "
             f"`schlagwerk status {job.id} --watch`, or export those with --partial."
         )
-    write_results(ledger.jobs.results(job, decisions), output, target)
+    counts = output.write(ledger, job)
     say(f"Job {job.id}, {count(job.tally.done, 'record')}: {job.tally}.")
-    say_where(output)
+    say_where(output, job, counts)
     return 1 if job.tally.failed else 0
 
 

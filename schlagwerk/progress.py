@@ -1,13 +1,16 @@
 """Progress and summaries, on standard error."""
 
 import sys
-from typing import Any, NoReturn
+from collections.abc import Iterable, Iterator
+from typing import Any, NoReturn, TypeVar
 
 from tqdm import tqdm
 
 from schlagwerk.logs import is_json, log
 
 LOG_INTERVAL = 10
+PATIENCE = 2
+Item = TypeVar("Item")
 
 
 def say(message: str) -> None:
@@ -34,11 +37,27 @@ class _Lines:
         pass
 
 
-def bar(label: str, total: int | None, unit: str = "records", done: int = 0) -> "tqdm[NoReturn]":
+def bar(
+    label: str, total: int | None, unit: str = "records", done: int = 0, delay: float = 0
+) -> "tqdm[NoReturn]":
     options: dict[str, Any] = {"dynamic_ncols": True, "leave": False}
     if is_json() or not sys.stderr.isatty():
         options = {"file": _Lines(), "mininterval": LOG_INTERVAL, "miniters": 1, "ascii": True}
     progress: tqdm[NoReturn] = tqdm(
-        desc=label, total=total, initial=done, unit=f" {unit}", smoothing=0.05, **options
+        desc=label,
+        total=total,
+        initial=done,
+        unit=f" {unit}",
+        smoothing=0.05,
+        delay=delay,
+        **options,
     )
     return progress
+
+
+def tracked(records: Iterable[Item], label: str) -> Iterator[Item]:
+    """Counts what has no known end, once it takes a while."""
+    with bar(label, None, delay=PATIENCE) as progress:
+        for record in records:
+            yield record
+            progress.update()

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from indexing.agents.meta import MetaAgent
@@ -13,13 +14,14 @@ from indexing.model.model import Model
 from indexing.model.store import ModelStore
 from indexing.results import Result
 from orchestrator.dispatch import withdraw
+from orchestrator.intake import Source, open_job
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.jobs import Job, State
 from orchestrator.local import run_here
 from orchestrator.waiting import run_on_workers
 from schlagwerk import language_model
 from schlagwerk.locks import shared_broker
-from schlagwerk.progress import bar, count, say
+from schlagwerk.progress import bar, count, say, tracked
 from schlagwerk.services import settle_at, start_workers
 from schlagwerk.settings import Settings
 from workers.app import LOCAL_QUEUES, QUEUES
@@ -41,6 +43,11 @@ def checked_model(settings: Settings, vocabulary: Path | None) -> Model:
     if settings.profile == "catalogue" and not model.judge:
         say(f"{model.why_uncalibrated} Every record goes to review.")
     return model
+
+
+def read_job(settings: Settings, ledger: Ledger, source: Source, model: str) -> Job:
+    track = partial(tracked, label="Reading")
+    return open_job(ledger, source, model, settings.config, settings.batch_size, track)
 
 
 class Crew(ExitStack):

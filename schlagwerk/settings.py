@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, SecretStr, ValidationError, field_validator
 
 from indexing.errors import SettingsError
+from indexing.formats.changes import Library
 from indexing.formats.lines import read_lines
 from indexing.formats.rows import items_of
 from indexing.llm.address import server_url
@@ -19,6 +20,7 @@ from indexing.llm.prompts import read_prompts
 from indexing.llm.questions import Access
 from indexing.settings import AgenticConfig, Options
 from orchestrator.nightly.plan import Name, Plan, Schedule
+from schlagwerk.addresses import Addresses
 from schlagwerk.logs import log_as_json
 
 FILE_NAME = "schlagwerk.toml"
@@ -34,7 +36,7 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class Settings(Options):
+class Settings(Options, Library, Addresses):
     home: Path = Field(default_factory=_default_home)
     broker_url: str | None = None
     database_url: str | None = None
@@ -66,6 +68,10 @@ class Settings(Options):
         options |= {"llm_url": self._llm_url(), "prompts": read_prompts(self.prompts)}
         return AgenticConfig(**options)
 
+    @property
+    def library(self) -> Library:
+        return Library(**{name: getattr(self, name) for name in Library.model_fields})
+
     def changed(self, **changes: object) -> "Settings":
         return Settings(**dict(self.model_dump(), **changes))
 
@@ -83,6 +89,7 @@ class Settings(Options):
                 config=self.changed(**own.settings).config,
                 batch_size=self.batch_size,
                 contact=self.contact,
+                library=self.library,
             )
             for name, own in self.nightly.items()
         ]

@@ -13,7 +13,7 @@ from indexing.semantic import has_extra, require_extra
 from indexing.training.examples import Examples, collect
 from indexing.training.train import train
 from indexing.training.work import Work
-from schlagwerk.progress import bar, count, say
+from schlagwerk.progress import bar, count, say, tracked
 from schlagwerk.settings import Settings
 
 SHOWN = 5
@@ -31,7 +31,7 @@ def run_training(
     }
     headings = store.open(store.register(parts)).vocabulary
     try:
-        examples = collect(records, headings)
+        examples = collect(tracked(records, "Reading"), headings)
     except ModelError as error:
         raise ModelError(f"{source}: {error}") from error
     _report(examples)

@@ -13,11 +13,11 @@ import pytest
 from hypothesis import settings
 
 from indexing.agents.meta import MetaAgent
-from indexing.model.loading import load_vocabulary, open_model
+from indexing.model.loading import add_edition, load_vocabulary, open_model
 from indexing.model.store import ModelStore
 from indexing.records import Record
 from indexing.settings import AgenticConfig
-from indexing.vocabulary.reading import read_headings
+from indexing.vocabulary.reading import read_edition
 from tests.library import Library, write_lines
 from tests.scripted_server import ScriptedServer
 from tests.servers import PostgresServer
@@ -108,6 +108,10 @@ def index(model, title, abstract="", **config):
     return MetaAgent(model, AgenticConfig(**config)).run([record])[0]
 
 
+def load(store, *paths):
+    return store.open(load_vocabulary(store, add_edition(store, read_edition(paths))))
+
+
 def labels(result, selected=False):
     return [subject.label for subject in result.subjects if subject.selected or not selected]
 
@@ -121,7 +125,7 @@ def empty(tmp_path):
 
 @pytest.fixture
 def untrained(empty):
-    load_vocabulary(empty.store, read_headings([EXAMPLES / "vocabulary.jsonl"]))
+    load(empty.store, EXAMPLES / "vocabulary.jsonl")
     return empty
 
 

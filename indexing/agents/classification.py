@@ -25,6 +25,20 @@ def diversity(classes: Sequence[tuple[Scheme, str]]) -> float:
     return len(main) / max(len(classes), 1)
 
 
+def described(
+    model: Model, scheme: Scheme, notation: str, score: float, selected: bool, calibrated: bool
+) -> Class:
+    captions = model.captions.get(scheme)
+    return Class(
+        notation=notation,
+        caption=captions.caption(notation) if captions else None,
+        under=[entry.caption for entry in captions.above(notation)[::-1]] if captions else [],
+        score=round(score, 4),
+        selected=selected,
+        calibrated=calibrated,
+    )
+
+
 def _first_heading(case: Case) -> int | None:
     return next(map(int, case.keyword.data.candidates), None)
 
@@ -120,17 +134,13 @@ class ClassificationAgent(BaseAgent[str, Classes]):
             return dict(proposals[:1])
         sure = {notation: score for notation, score in proposals if score >= SURE}
         implied = {broader for notation in sure for broader in ancestors(scheme, notation)}
+        if captions := self._model.captions.get(scheme):
+            implied |= {entry.notation for notation in sure for entry in captions.above(notation)}
         return {notation: score for notation, score in sure.items() if notation not in implied}
 
     def _class(self, scheme: Scheme, notation: str, score: float, selected: bool) -> Class:
-        captions = self._model.captions.get(scheme)
-        return Class(
-            notation=notation,
-            caption=captions.caption(notation) if captions else None,
-            score=round(score, 4),
-            selected=selected,
-            calibrated=self._model.classifiers[scheme].calibrated,
-        )
+        calibrated = self._model.classifiers[scheme].calibrated
+        return described(self._model, scheme, notation, score, selected, calibrated)
 
     def _diverse(self, classes: Classes) -> AgentResult[Classes]:
         """Drop the weakest classes that repeat a main class, until the rest is diverse enough."""

@@ -74,6 +74,7 @@ def _subjects(case: Case, model: Model) -> list[Subject]:
             score=round(float(keywords.scores[place]), DIGITS),
             selected=place in keywords.selected,
             evidence=evidence[heading],
+            entity_type=vocabulary.entity_type(heading),
         )
         for place, heading in zip(keywords.proposed, headings, strict=True)
     ]

@@ -37,7 +37,7 @@ class KeywordAgent(BaseAgent[Choice, Keywords]):
     def __init__(self, model: Model, config: AgenticConfig) -> None:
         super().__init__(config, config.keyword_agent_max_iterations)
         self._model = model
-        self._blocked = blocked_rows(model.vocabulary, config)
+        self.blocked = blocked_rows(model.vocabulary, config)
 
     def choose_strategy(self, case: Case) -> Choice:
         return Choice.BEST
@@ -64,7 +64,9 @@ class KeywordAgent(BaseAgent[Choice, Keywords]):
         for case, choice in zip(cases, strategies, strict=True):
             if choice == Choice.BEST:
                 candidates, scores = next(rankings)
-                allowed = np.flatnonzero(~self._blocked[candidates])[:KEPT]
+                allowed = np.flatnonzero(
+                    self._model.ranked[candidates] & ~self.blocked[candidates]
+                )[:KEPT]
                 candidates, scores = candidates[allowed], scores[allowed]
             else:
                 candidates, scores = case.keyword.data.candidates, case.keyword.data.scores

@@ -7,6 +7,9 @@ from indexing.agents.base import BaseAgent, Observer
 from indexing.agents.case import AgentResult, Case, Plan
 from indexing.agents.classification import ClassificationAgent
 from indexing.agents.conclusion import compose, with_history
+from indexing.agents.entities import EntityFinder
+from indexing.agents.existing import existing_hints
+from indexing.agents.hints import Hinter
 from indexing.agents.keyword import KeywordAgent
 from indexing.agents.search import SearchAgent
 from indexing.agents.strategies import choose_strategy, detect_text_type
@@ -45,6 +48,10 @@ class MetaAgent:
         }
         for agent in self.agents.values():
             agent.observer = observer
+        self._hinter = Hinter(model, later[0].blocked, selects_all=config.profile == "spec")
+        self._entities = None
+        if not model.ranked.all():
+            self._entities = EntityFinder(model, later[0].blocked, config.review_named_entities)
         self.consultant = None
         if config.llm != "off":
             self.consultant = Consultant(model, config, Reviser(model, config, later), observer)
@@ -72,6 +79,8 @@ class MetaAgent:
     def _plan(self, record: Record) -> AgentResult[Plan]:
         config = self.config
         text = Text.of(record.title, record.abstract)
+        if config.use_existing and not text.has_words:
+            text = Text.of(" ; ".join(record.keywords))
         text_type = detect_text_type(text) if config.enable_text_type_detection else "general"
         demand = complexity(text)
         plan = Plan(
@@ -129,6 +138,9 @@ class MetaAgent:
             result = self._best_attempt(case)
             if self.consultant and "llm" in case.results:
                 result = self.consultant.reviser.revise(result, case)
-            return with_history(result, record, case)
+            result = with_history(result, record, case)
+            if self.config.use_existing:
+                result = self._hinter.apply(result, case, existing_hints(record, case, self.model))
+            return self._entities.apply(result, case) if self._entities else result
         empty = Result(id="", title="", decision="review", reason=NO_TEXT, model=self.model.version)
         return with_history(empty, record, case)

@@ -63,6 +63,13 @@ class LearnedClassifier:
             for own, score in zip(pool.split(pool.classes), pool.split(scores), strict=True)
         ]
 
+    def agreement(self, headings: Array, labels: list[str]) -> Array:
+        """How many of these labels each heading's records have on average, or NaN."""
+        rows, own = self._notations.rows(labels), self._of_headings[headings]
+        wanted = np.zeros(own.shape[1])
+        wanted[rows[rows >= 0]] = 1
+        return np.where((np.diff(own.indptr) > 0) & wanted.any(), own @ wanted, np.nan)
+
     def describe(self, cases: Sequence[Case], rankings: Sequence[Ranking]) -> Pool:
         vectors = np.array([c.results["search.embedding"].data.notes["vector"] for c in cases])
         leaders = [Vector(own.headings[:LEADERS], own.scores[:LEADERS]) for own in rankings]

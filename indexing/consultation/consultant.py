@@ -18,7 +18,6 @@ from indexing.llm.questions import Answers, NoAnswer
 from indexing.model.model import Model
 from indexing.records import Record
 from indexing.settings import AgenticConfig
-from indexing.vocabulary.blocking import blocked_rows
 
 NAME = "llm"
 TITLE_BYTES = 1000
@@ -35,7 +34,7 @@ class Consultant:
         self._config, self._labels, self._observer = config, model.vocabulary.labels, observer
         self.reviser = reviser
         asker = Asker(config)
-        terms = TermAdviser(model, asker, blocked_rows(model.vocabulary, config))
+        terms = TermAdviser(model, asker, reviser.keyword.blocked | ~model.ranked)
         self._classes = ClassAdviser(model.vocabulary, asker)
         self._advisers: dict[Topic, Callable[[Case, Answers], None]] = {
             "terms": terms.plan,

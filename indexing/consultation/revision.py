@@ -32,7 +32,7 @@ class Reviser:
         agents: tuple[KeywordAgent, ClassificationAgent | None, ValidationAgent],
     ) -> None:
         self._model, self._by_spec = model, config.profile == "spec"
-        self._keyword, self._classification, self._validation = agents
+        self.keyword, self._classification, self._validation = agents
         weighing = model.weighing
         holds = weighing and weighing.setup == setup_of(config) and not self._by_spec
         self.learned = weighing if holds else None
@@ -72,7 +72,7 @@ class Reviser:
             kept = signals.table[:, 0] > 0
             kept[case.keyword.data.proposed] = True
         ranking = Ranking.sorted(headings[kept], signals.weighed(weights.headings)[kept])
-        case.results["keyword"] = self._keyword.rescored(case, ranking)
+        case.results["keyword"] = self.keyword.rescored(case, ranking)
         found = case.search.data
         found = found.model_copy(update={"candidates": np.union1d(found.candidates, headings)})
         case.results["search"] = case.search.model_copy(update={"data": found})

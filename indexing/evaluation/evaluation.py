@@ -37,6 +37,9 @@ def testable(records: Iterable[Record], model: Model, left_out: Counter[str]) ->
     known = model.training["fingerprints"] if model.training else np.zeros(0, np.uint64)
     for record in records:
         prints = np.array(fingerprints(record), np.uint64)
+        record = record.model_copy(
+            update={"subjects": _gold(record, model), "marc": "", "pica": ""}
+        )
         if record.error:
             left_out["unreadable"] += 1
         elif not record.subjects:
@@ -45,6 +48,17 @@ def testable(records: Iterable[Record], model: Model, left_out: Counter[str]) ->
             left_out["trained_on"] += 1
         else:
             yield record
+
+
+def _gold(record: Record, model: Model) -> list[str]:
+    """A MARC record may have headings of several vocabularies. Their addresses tell them apart."""
+    vocabulary = model.vocabulary
+    ids = vocabulary.current(record.subjects)
+    home = vocabulary.ids[0].split("/")[2:3]
+    rows = vocabulary.ids.rows(ids)
+    return [
+        own for own, row in zip(ids, rows, strict=True) if row >= 0 or own.split("/")[2:3] == home
+    ]
 
 
 def evaluate(comparisons: Sequence[Comparison], model: Model, left_out: Counter[str]) -> Evaluation:

@@ -105,10 +105,10 @@ def _unwrapped(entry: dict[str, Any], columns: Columns) -> list[dict[str, Any]]:
 
 
 def _row(entry: dict[str, Any], number: int, columns: Columns) -> Row:
-    values = list(entry.values())
-    if any(map(_too_deep, values)):
+    if _too_deep(entry, -1):
         return Row(number, error=f"it is nested over {MAX_DEPTH} levels deep. Flatten it")
-    ranks = columns.match(list(entry))
+    entry = columns.flatten(entry)
+    values, ranks = list(entry.values()), columns.match(list(entry))
     return Row(
         number, {name: first_filled(values[p[0]] for p in own) for name, own in ranks.items()}
     )

@@ -1,15 +1,17 @@
-"""One reply of an OAI-PMH repository, with records in Dublin Core or MARCXML."""
+"""One reply of an OAI-PMH repository."""
 
 import datetime as dt
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lxml import etree
 from lxml.etree import _Element as Element
 
 from indexing.errors import InputError
-from indexing.formats.rows import clean, texts_of
+from indexing.formats.conversion import kind_of, to_record
+from indexing.formats.markup import name_of, text_in
+from indexing.formats.rows import clean
+from indexing.formats.xml import read_element
 from indexing.records import Record
 
 _REMEDIES = {
@@ -32,7 +34,7 @@ def read_page(content: bytes) -> Page:
     for error in root.iterfind("{*}error"):
         if (code := error.get("code", "")) != "noRecordsMatch":
             remedy = _REMEDIES.get(code, "Check oai, oai_set and oai_from.")
-            raise InputError(f"it answers {clean(code)} ({_text(error)[:200]}). {remedy}")
+            raise InputError(f"it answers {clean(code)} ({text_in(error)[:200]}). {remedy}")
     if root.find("{*}error") is None and root.find("{*}ListRecords") is None:
         raise InputError("its reply has no list of records. Check the address in oai.")
     entries = root.findall("{*}ListRecords/{*}record")
@@ -52,7 +54,7 @@ def _parse(content: bytes) -> Element:
         content = _ILLEGAL.sub(b" ", content).lstrip()
     try:
         root = etree.fromstring(content, parser)
-        if _name(root) == "OAI-PMH":
+        if name_of(root) == "OAI-PMH":
             return root
         cause = "another kind of page"
     except etree.XMLSyntaxError as error:
@@ -60,44 +62,14 @@ def _parse(content: bytes) -> Element:
     raise InputError(f"its reply is not OAI-PMH, but {cause}. Check the address in oai.")
 
 
-def _name(element: Element) -> str:
-    return str(element.tag).rpartition("}")[2]
-
-
-def _text(element: Element | None) -> str:
-    return "" if element is None else clean("".join(map(str, element.itertext())))
-
-
-def _texts(element: Element, path: str) -> list[str]:
-    return list(dict.fromkeys(texts_of([_text(found) for found in element.iterfind(path)])))
-
-
 def _record(entry: Element) -> Record | None:
-    identifier = _text(entry.find("{*}header/{*}identifier"))
-    if (core := entry.find("{*}metadata//{*}dc")) is not None:
-        return Record(
-            id=identifier,
-            title=" : ".join(_texts(core, "{*}title")),
-            abstract=" ".join(_texts(core, "{*}description")),
-            language=_text(core.find("{*}language")),
-        )
-    if marcs := entry.findall("{*}metadata//{*}datafield/.."):
-        return next(_titles(marcs, identifier), None)
-    cause = "its metadata is neither Dublin Core nor MARCXML. Set oai_prefix to oai_dc"
-    return Record(id=identifier, error=f"{identifier}: {cause}.")
-
-
-def _titles(marcs: list[Element], identifier: str) -> Iterator[Record]:
-    for marc in marcs:
-        if marc.findtext("{*}leader", "")[6:7] in [*"uvxyz"]:  # holdings or an authority record
-            continue
-        parts = marc.iterfind("{*}datafield[@tag='245']/{*}subfield")
-        title = (_text(part).rstrip(" /:;=") for part in parts if part.get("code") in [*"abnp"])
-        language = _text(marc.find("{*}datafield[@tag='041']/{*}subfield[@code='a']"))
-        fixed = marc.findtext("{*}controlfield[@tag='008']", "").rstrip()
-        yield Record(
-            id=_text(marc.find("{*}controlfield[@tag='001']")) or identifier,
-            title=re.sub("<<|>>", "", " : ".join(filter(None, title))),
-            abstract=" ".join(_texts(marc, "{*}datafield[@tag='520']/{*}subfield[@code='a']")),
-            language=language or (fixed[35:38] if re.fullmatch("[a-z]{3}", fixed[35:38]) else ""),
-        )
+    identifier = text_in(entry.find("{*}header/{*}identifier"))
+    inner = entry.findall("{*}metadata//{*}record") or [entry]
+    if not (items := [item for own in inner if (item := read_element(own, 0))]):
+        cause = "its metadata is neither Dublin Core, MARCXML nor PICA. Set oai_prefix to oai_dc"
+        return Record(id=identifier, error=f"{identifier}: {cause}.")
+    for item in items:
+        if kind_of(item) == "title":
+            record = to_record(item, "")
+            return record.model_copy(update={"id": identifier}) if record.id == ":0" else record
+    return None

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -11,6 +11,8 @@ from typing import Any
 _UNPRINTABLE = re.compile(
     "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\x98\x9c\xad\u200b\ufeff\ud800-\udfff]"
 )
+_GND_PREFIX = re.compile(r"^(https?://d-nb\.info/gnd/|\(DE-588\)|gnd[:/])", re.IGNORECASE)
+ID_SEPARATORS = r"\s,;|"
 
 
 @dataclass
@@ -18,12 +20,25 @@ class Row:
     line: int
     values: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
+    sheet: str = ""
+    """Its name, from a workbook's second table on."""
+
+    @property
+    def where(self) -> str:
+        return f"sheet {self.sheet}, line {self.line}" if self.sheet else f"line {self.line}"
 
 
 class Columns:
     """The fields that a reader wants, and the names that people give them."""
 
-    def __init__(self, names: Mapping[str, str], needs_one_of: tuple[str, ...]) -> None:
+    def __init__(
+        self,
+        names: Mapping[str, str],
+        needs_one_of: tuple[str, ...],
+        flatten: Callable[[dict[str, Any]], dict[str, Any]] = dict,
+    ) -> None:
+        self.flatten = flatten
+        """Turns a JSON object of a known layout into one with these fields."""
         self._fields = {
             _plain(name): (field, rank)
             for field, aliases in names.items()
@@ -58,6 +73,17 @@ def clean(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", _UNPRINTABLE.sub("", text)).split())
 
 
+def heading_id(reference: str) -> str:
+    """The bare id, also from a GND address or a MARC link."""
+    bare = _GND_PREFIX.sub("", reference.strip("<> "))
+    return bare.upper() if re.fullmatch(r"[\d-]+x", bare) else bare
+
+
+def gnd_id(references: Iterable[str]) -> str:
+    """The id in the first of these that points to the GND."""
+    return next((heading_id(own) for own in references if _GND_PREFIX.match(own.strip())), "")
+
+
 def texts_of(value: Any) -> Iterator[str]:
     """The strings in a value that may be one, a list of them, or one per language."""
     if isinstance(value, str):
@@ -78,7 +104,7 @@ def items_of(value: Any, separators: str = ";|") -> list[str]:
     `separators` are single characters, as in a regular expression's brackets.
     """
     if isinstance(value, dict):
-        value = value.get("id") or value.get("uri") or value.get("notation")
+        value = first_filled(map(value.get, ("id", "@id", "uri", "notation", "label")))
     if isinstance(value, list):
         return list(dict.fromkeys(item for member in value for item in items_of(member, "\n")))
     if not isinstance(value, str):

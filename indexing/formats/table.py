@@ -17,6 +17,10 @@ _TOTAL = re.compile(r"\s*(total|summe|gesamt):?\s*", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[].{1,20}[)\]]|-")
 
 
+class NoHeader(InputError):
+    pass
+
+
 @dataclass
 class _Header:
     separator: str
@@ -82,17 +86,20 @@ def _find_header(
     head = list(itertools.islice(lines, HEADER_LINES))
     candidates = []
     for index, line in enumerate(head):
+        text = line.text.rstrip("\n").replace(
+            "\n", " "
+        )  # a workbook's cells may have several lines
         for separator in _SEPARATORS:
-            cells = next(csv.reader([line.text], delimiter=separator, skipinitialspace=True), [])
+            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
             if columns.usable(places := columns.match(cells)):
                 texts = [
                     p for name in columns.needs_one_of for own in places.get(name, []) for p in own
                 ]
                 candidates.append((index, _Header(separator, cells, places, texts)))
     if not candidates:
-        wanted = " or ".join(f"'{column}'" for column in columns.needs_one_of)
-        raise InputError(
-            f"{name} is neither JSON Lines nor a table with a column {wanted} in its first "
+        wanted = " or ".join(f"'{column}'" for column in columns.needs_one_of[:2])
+        raise NoHeader(
+            f"{name} is in no known format, nor a table with a column {wanted} in its first "
             f"{HEADER_LINES} lines. Add a header line that names the columns."
         )
     index, header = max(candidates, key=lambda found: _fitness(found[1], found[0] == 0))

@@ -10,13 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
-from indexing.arrays import Matrix, Shelf
+from indexing.arrays import Array, Matrix, Shelf
 from indexing.searches.terms import TermIndex
-from indexing.training.corpus import name_texts
+from indexing.training.corpus import name_matrix
 from indexing.training.embedding import place_headings
 from indexing.training.semantic import encode_labels, place_labels
 from indexing.training.work import Work
 from indexing.vocabulary.headings import Ids, Vocabulary
+from indexing.vocabulary.kinds import ranked_kinds
 
 
 def is_fitted(training: Shelf, vocabulary_part: str) -> bool:
@@ -25,11 +26,9 @@ def is_fitted(training: Shelf, vocabulary_part: str) -> bool:
 
 def adapt(parts: dict[str, Shelf], target: Shelf) -> None:
     training, vocabulary = parts["training"], Vocabulary(parts["vocabulary"])
-    old = Ids(training["heading_ids"])
-    rows = old.rows([vocabulary.ids[row] for row in range(len(vocabulary))])
+    rows, merge = _successions(training, vocabulary)
     kept = np.flatnonzero(rows >= 0)
-    ones = np.ones(len(kept), np.float32)
-    move = Matrix((ones, (kept, rows[kept])), shape=(len(vocabulary), len(old)))
+    move = Matrix((np.ones(len(kept), np.float32), (kept, rows[kept])), shape=merge.shape)
 
     shutil.copytree(training.folder, target.folder, copy_function=_link)
     for path in sorted(training.folder.rglob("*_headings*.npy")):
@@ -37,18 +36,38 @@ def adapt(parts: dict[str, Shelf], target: Shelf) -> None:
         shelf = Shelf(target.folder / path.parent.relative_to(training.folder))
         name = path.stem.removesuffix(".shape")
         if name.startswith("of_headings."):
-            values = source[name][rows]
-            values[rows < 0] = 0
+            values = np.zeros((len(rows), *source[name].shape[1:]), source[name].dtype)
+            values[kept] = source[name][rows[kept]]
             shelf[name] = values
         elif path.stem.endswith(".shape"):
             matrix = source.matrix(name)
+            if path.parent.name == "catalogue":  # a record keeps a heading that was merged
+                shelf.put_matrix(name, (matrix @ merge.T).minimum(1))
+                continue
             matrix = matrix if name == "to_headings" else move @ matrix
             shelf.put_matrix(name, matrix if name == "from_headings" else matrix @ move.T)
     target["heading_ids"] = vocabulary.ids.array
-    names = TermIndex.load(target / "terms").matrix(name_texts(vocabulary))
-    place_headings(names, target / "embedding")
+    ranked = ranked_kinds(vocabulary, (target / "usage")["of_headings.frequency"])
+    terms = TermIndex.load(target / "terms")
+    place_headings(name_matrix(vocabulary, ranked, terms), ranked, target / "embedding")
     if "encoder" in parts:
-        place_labels(encode_labels(vocabulary, parts["encoder"], Work()), target / "semantic")
+        labels = encode_labels(vocabulary, ranked, parts["encoder"], Work())
+        place_labels(labels, ranked, target / "semantic")
+
+
+def _successions(training: Shelf, vocabulary: Vocabulary) -> tuple[Array, Matrix]:
+    """For each heading the old row that it takes after, and a matrix of all that it stands for.
+
+    Of merged headings, the one that was given most often passes on what was learned.
+    """
+    old = Ids(training["heading_ids"])
+    successors = vocabulary.rows([old[row] for row in range(len(old))])
+    order = np.argsort((training / "usage")["of_headings.frequency"], kind="stable")
+    order = order[successors[order] >= 0]
+    rows = np.full(len(vocabulary), -1)
+    rows[successors[order]] = order
+    cells = np.ones(len(order), np.float32), (successors[order], order)
+    return rows, Matrix(cells, shape=(len(vocabulary), len(old)))
 
 
 def _link(source: str, target: str) -> None:

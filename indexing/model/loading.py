@@ -1,6 +1,7 @@
 """Puts vocabularies, schemes and concordances into the model."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -9,14 +10,32 @@ from indexing.model.adapting import adapt, is_fitted
 from indexing.model.model import NO_VOCABULARY, Model
 from indexing.model.store import ModelStore, Parts
 from indexing.records import Scheme
-from indexing.vocabulary.headings import Heading, write_vocabulary
-from indexing.vocabulary.reading import read_headings
+from indexing.vocabulary.edition import Edition
+from indexing.vocabulary.headings import Vocabulary, write_vocabulary
+from indexing.vocabulary.reading import read_edition
 from indexing.vocabulary.schemes import Entry, Mapping, write_captions, write_concordance
 
 
-def load_vocabulary(store: ModelStore, headings: Sequence[Heading]) -> str:
-    vocabulary = store.add("vocabulary", partial(write_vocabulary, headings))
-    return store.publish(lambda parts: fitted(store, parts | {"vocabulary": vocabulary}))
+def load_vocabulary(store: ModelStore, part: str) -> str:
+    return store.publish(lambda parts: fitted(store, parts | {"vocabulary": part}))
+
+
+def add_edition(store: ModelStore, edition: Edition, extends: bool = False) -> str:
+    """Its part. Redirects outlive their edition, and without headings it changes the loaded one."""
+    if part := store.current_parts().get("vocabulary"):
+        if extends or not edition.headings:
+            edition = edition.after(
+                store.open(store.register({"vocabulary": part})).vocabulary.edition()
+            )
+        else:
+            with suppress(OSError, ValueError, EOFError):  # loading again mends a damaged one
+                edition = edition.after(Edition({}, Vocabulary(store.shelf(part)).redirects()))
+    if not edition.headings:
+        raise ModelError(
+            f"The files have only redirects and deletions ({len(edition.withdrawn):,}), and leave "
+            "no heading. Load them with or after the vocabulary."
+        )
+    return store.add("vocabulary", partial(write_vocabulary, edition))
 
 
 def load_classes(store: ModelStore, scheme: Scheme, entries: Sequence[Entry]) -> str:
@@ -46,7 +65,7 @@ def fitted(store: ModelStore, parts: Parts) -> Parts:
 def open_model(store: ModelStore, vocabulary: Path | None = None) -> Model:
     """The current model, or for one run the same with another vocabulary."""
     if vocabulary:
-        part = store.add("vocabulary", partial(write_vocabulary, read_headings([vocabulary])))
+        part = add_edition(store, read_edition([vocabulary]))
         parts = store.current_parts()
         if parts.get("vocabulary") != part:
             parts = fitted(store, parts | {"vocabulary": part})

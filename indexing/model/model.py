@@ -2,6 +2,8 @@
 
 import json
 
+import numpy as np
+
 from indexing.arrays import Shelf
 from indexing.classes.derived import DerivedClassifier
 from indexing.classes.learned import LearnedClassifier
@@ -22,6 +24,7 @@ from indexing.searches.terms import TermIndex
 from indexing.searches.widening import WideningSearch
 from indexing.semantic import require_extra
 from indexing.vocabulary.headings import Vocabulary
+from indexing.vocabulary.kinds import ranked_kinds
 from indexing.vocabulary.schemes import Captions, Concordance
 
 SEARCH_NAMES = FIRST_SEARCHES + LATER_SEARCHES
@@ -41,6 +44,10 @@ class Model:
         self.version = version
         self.vocabulary = Vocabulary(parts["vocabulary"])
         self.training = parts.get("adapted") or parts.get("training")
+        self.frequency = np.zeros(len(self.vocabulary), np.float32)
+        if self.training:
+            self.frequency = (self.training / "usage")["of_headings.frequency"]
+        self.ranked = ranked_kinds(self.vocabulary, self.frequency)
         self.searches = self._open_searches(parts.get("encoder"))
         self.captions = {
             scheme: Captions(shelf)
@@ -66,17 +73,17 @@ class Model:
         return Features(self.vocabulary, self.searches, self.training / "usage")
 
     def _open_searches(self, encoder: Shelf | None) -> dict[str, Search]:
-        searches: dict[str, Search] = {"lexical": LexicalSearch(self.vocabulary)}
+        searches: dict[str, Search] = {"lexical": LexicalSearch(self.vocabulary, self.ranked)}
         if training := self.training:
             terms = TermIndex.load(training / "terms")
             searches["catalogue"] = catalogue = CatalogueSearch(training / "catalogue")
-            searches["learned"] = LearnedSearch(terms, training / "learned")
-            searches["embedding"] = EmbeddingSearch(terms, training / "embedding")
-        searches["widening"] = WideningSearch(self.vocabulary)
+            searches["learned"] = LearnedSearch(terms, training / "learned", self.frequency)
+            searches["embedding"] = EmbeddingSearch(terms, training / "embedding", self.ranked)
+        searches["widening"] = WideningSearch(self.vocabulary, self.ranked)
         if training and encoder:
             require_extra("This model was trained with the semantic search")
             searches["semantic"] = SemanticSearch(
-                encoder, training / "semantic", catalogue.headings
+                encoder, training / "semantic", catalogue.headings, self.ranked
             )
         return searches
 

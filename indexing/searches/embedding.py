@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from indexing.arrays import Array, Shelf, best
+from indexing.arrays import Array, Shelf
 from indexing.searches.base import Hits, Query, Search
 from indexing.searches.terms import TermIndex
-from indexing.searches.vectors import quantise, scan
+from indexing.searches.vectors import nearest_rows, quantise
 from indexing.text import Text
 
 MAX_HITS = 30
@@ -32,19 +32,17 @@ class Space:
 class EmbeddingSearch(Search):
     signals = ("score",)
 
-    def __init__(self, terms: TermIndex, shelf: Shelf) -> None:
-        self._space = Space(terms, shelf)
+    def __init__(self, terms: TermIndex, shelf: Shelf, ranked: Array) -> None:
+        self._space, self._rows = Space(terms, shelf), np.flatnonzero(ranked)
         self.headings = shelf["headings"]
 
     def find(self, queries: Sequence[Query]) -> list[Hits]:
         vectors = quantise(np.array([self._space.place(query.text) for query in queries]))
-        found = []
-        for query, vector, scores in zip(
-            queries, vectors, scan(vectors, self.headings), strict=True
-        ):
-            headings = best(scores, MAX_HITS, floor=MIN_COSINE)
+        nearest, found = nearest_rows(vectors, self.headings, self._rows, MAX_HITS), []
+        for query, vector, (headings, scores) in zip(queries, vectors, nearest, strict=True):
+            close = scores >= MIN_COSINE
             title = quantise(self._space.place(query.text.title()))
-            found.append(Hits.of(headings, [scores[headings]], vector=vector, title=title))
+            found.append(Hits.of(headings[close], [scores[close]], vector=vector, title=title))
         return found
 
     def explain(self, signals: list[float], words: list[str]) -> str:

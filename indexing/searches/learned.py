@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from indexing.arrays import Shelf, best
+import numpy as np
+
+from indexing.arrays import Array, Shelf, best
 from indexing.searches.base import Hits, Query, Search
 from indexing.searches.terms import TermIndex
 from indexing.text import Text
@@ -13,20 +15,21 @@ MAX_HITS = 30
 class LearnedSearch(Search):
     signals = ("score", "margin")
 
-    def __init__(self, terms: TermIndex, shelf: Shelf) -> None:
+    def __init__(self, terms: TermIndex, shelf: Shelf, frequency: Array) -> None:
         self._terms = terms
         self._weights = shelf.matrix("to_headings")
-        self._bias = shelf["of_headings.bias"]
+        self._headings = np.flatnonzero(frequency)  # the rest of the vocabulary has no weights
+        self._bias = shelf["of_headings.bias"][self._headings]
 
     def find(self, queries: Sequence[Query]) -> list[Hits]:
         return [self._find(query.text) for query in queries]
 
     def _find(self, text: Text) -> Hits:
-        margins = self._terms.vector(text).times(self._weights)
+        margins = self._terms.vector(text).times(self._weights)[self._headings]
         # A heading needs some word in its favour; its bias alone is no evidence.
         scores = margins + self._bias - 100 * (margins <= 0).astype(margins.dtype)
-        headings = best(scores, MAX_HITS, floor=-50)
-        return Hits.of(headings, [scores[headings], margins[headings]])
+        places = best(scores, MAX_HITS, floor=-50)
+        return Hits.of(self._headings[places], [scores[places], margins[places]])
 
     def explain(self, signals: list[float], words: list[str]) -> str:
         strength = "typical of" if signals[0] > -0.5 else "also found in"

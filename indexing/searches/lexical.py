@@ -33,14 +33,14 @@ class LexicalSearch(Search):
         "capital",
     )
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._names = vocabulary.names
+    def __init__(self, vocabulary: Vocabulary, ranked: Array) -> None:
+        self._names, self._ranked = vocabulary.names, ranked
 
     def find(self, queries: Sequence[Query]) -> list[Hits]:
         return [self._find(query.text, query.strategy.max_results) for query in queries]
 
     def _find(self, text: Text, limit: int) -> Hits:
-        match = match_names(text, self._names, limit)
+        match = match_names(text, self._names, limit, self._ranked)
         score = _score(match, text)
         headings = self._names.heading[match["name"]]
         by_heading = np.lexsort((-score, headings))
@@ -65,12 +65,14 @@ class LexicalSearch(Search):
         return f"“{' '.join(words[place : place + span])}” in the {where}{variant}{times}"
 
 
-def match_names(text: Text, names: Names, limit: int) -> dict[str, Array]:
-    """Every occurrence of a name. Stop words and punctuation between its words are passed over."""
+def match_names(text: Text, names: Names, limit: int, wanted: Array) -> dict[str, Array]:
+    """Every occurrence of a wanted heading's name. Stop words and punctuation are passed over."""
     content = text.content()
     phrases = phrase_keys(text.table[content, : FORM + 1], MAX_WORDS)
     keys = np.concatenate(phrases)
     name, phrase = names.called(keys[:, STEM], limit)
+    kept = wanted[names.heading[name]]
+    name, phrase = name[kept], phrase[kept]
     offsets = np.cumsum([0, *map(len, phrases)])
     words = offsets.searchsorted(phrase, side="right")
     start = phrase - offsets[words - 1]

@@ -9,7 +9,7 @@ import numpy as np
 from indexing.arrays import Array, Ragged, Shelf, best
 from indexing.searches.base import Hits, Query, Search, SearchStrategy
 from indexing.searches.catalogue import NEIGHBOURS, vote
-from indexing.searches.vectors import quantise, scan
+from indexing.searches.vectors import cosines, nearest_rows, quantise, scan
 
 MAX_HITS, MAX_FITTED = 12, 30
 
@@ -27,7 +27,10 @@ def whiten(vectors: Array, shelf: Shelf) -> Array:
 class SemanticSearch(Search):
     signals = ("score",)
 
-    def __init__(self, encoder: Shelf, shelf: Shelf, headings_of_records: Ragged) -> None:
+    def __init__(
+        self, encoder: Shelf, shelf: Shelf, headings_of_records: Ragged, ranked: Array
+    ) -> None:
+        self._rows = np.flatnonzero(ranked)
         self._encoder_shelf, self._shelf = encoder, shelf
         self._records = shelf["records"]
         self.headings_of_records = headings_of_records
@@ -53,19 +56,22 @@ class SemanticSearch(Search):
         both = quantise(wholes.astype(np.float32) + titles)
         projection = self._shelf["projection"]
         projected = np.array([quantise(np.einsum("i,ij->j", row, projection)) for row in both])
-        scans = [scan(both, table) for table in (self.headings, self.labels, self._records)]
-        views = zip(wholes, titles, projected, scan(projected, self.fitted), *scans, strict=True)
+        nearest = [
+            nearest_rows(both, t, self._rows, MAX_HITS) for t in (self.headings, self.labels)
+        ]
+        nearest.append(nearest_rows(projected, self.fitted, self._rows, MAX_FITTED))
+        views = zip(wholes, titles, projected, scan(both, self._records), *nearest, strict=True)
         found = []
-        for whole, title, own, by_fit, by_use, by_label, similar in views:
+        for whole, title, own, similar, *tops in views:
             records = best(similar, NEIGHBOURS).astype(np.int32)
             similarities = similar[records]
             voted = np.unique(self.headings_of_records.gather(records)[0])
             shares, _ = vote(self.headings_of_records, records, similarities, voted)
-            tops = best(by_use, MAX_HITS), best(by_label, MAX_HITS), voted[best(shares, MAX_HITS)]
-            headings = np.unique(np.concatenate([best(by_fit, MAX_FITTED), *tops]))
-            headings = headings[best(by_fit[headings], len(headings))]
+            chosen = [voted[best(shares, MAX_HITS)], *(rows for rows, _ in tops)]
+            headings = np.unique(np.concatenate(chosen))
+            order = best(fit := cosines(self.fitted[headings], own), len(headings))
             notes = {"vector": whole, "title": title, "projected": own, "records": records}
-            found.append(Hits.of(headings, [by_fit[headings]], similarities=similarities, **notes))
+            found.append(Hits.of(headings[order], [fit[order]], similarities=similarities, **notes))
         return found
 
     def explain(self, signals: list[float], words: list[str]) -> str:

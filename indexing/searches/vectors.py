@@ -40,3 +40,31 @@ def scan(queries: Array, table: Array) -> Iterator[Array]:
             np.matmul(own, block.T, out=scores[:, row : row + _BLOCK])
         scores /= SCALE**2
         yield from scores
+
+
+def nearest_rows(
+    queries: Array, table: Array, rows: Array, count: int
+) -> list[tuple[Array, Array]]:
+    """For each query the best of a table's `rows` with their cosines. Ties go to the lower row.
+
+    The table passes once, and of each block only what beats the best so far is kept.
+    """
+    own = queries.astype(np.float32)
+    floors = np.full(len(own), 1, np.float32)
+    found = [(np.zeros(0, int), np.zeros(0, int), np.zeros(0, np.float32))]
+    for start in range(0, len(rows), _BLOCK):
+        scores = own @ table[rows[start : start + _BLOCK]].astype(np.float32).T
+        if not start and scores.shape[1] > count:
+            floors = np.maximum(floors, np.partition(scores, -count)[:, -count])
+        owners, places = np.divmod(np.flatnonzero(scores >= floors[:, None]), scores.shape[1])
+        found.append((owners, rows[start + places], scores[owners, places]))
+        if len(found) == 8 or start + _BLOCK >= len(rows):
+            owners, best, values = map(np.concatenate, zip(*found, strict=True))
+            order = np.lexsort((best, -values, owners))
+            ranks = np.arange(len(order)) - owners[order].searchsorted(owners[order])
+            last, kept = order[ranks == count - 1], order[ranks < count]
+            floors[owners[last]] = values[last]
+            found = [(owners[kept], best[kept], values[kept])]
+    [(owners, best, values)] = found
+    cuts = owners.searchsorted(np.arange(1, len(own)))
+    return list(zip(np.split(best, cuts), np.split(values / SCALE**2, cuts), strict=True))

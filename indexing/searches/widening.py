@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from indexing.arrays import Array
 from indexing.searches.base import Hits, Query, Search, SearchStrategy
 from indexing.searches.lexical import LexicalSearch
 from indexing.text import BASE, base, fold, key, stem
@@ -31,8 +32,8 @@ _Found = tuple[int, float, Way, int, int]  # heading, score, way, place in the t
 class WideningSearch(Search):
     signals = ("score", "way", "place", "via")
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary, self._names = vocabulary, vocabulary.names
+    def __init__(self, vocabulary: Vocabulary, ranked: Array) -> None:
+        self._vocabulary, self._names, self._ranked = vocabulary, vocabulary.names, ranked
         self._parts = lru_cache(maxsize=20_000)(self._split)
 
     def is_due(self, strategy: SearchStrategy) -> bool:
@@ -65,7 +66,7 @@ class WideningSearch(Search):
             names, _ = self._names.containing(query.text.stems[[place]], strategy.max_results)
             headings = self._names.heading[names].tolist()
             found += [(heading, weight * 0.2, Way.CONTAINING, place, -1) for heading in headings]
-        return found[: strategy.max_results]
+        return [hit for hit in found if self._ranked[hit[0]]][: strategy.max_results]
 
     def _split(self, word: str, shortest: int) -> list[tuple[int, float, Way]]:
         """The headings that a compound begins or ends with, and how much of it each makes up."""
@@ -92,7 +93,8 @@ class WideningSearch(Search):
         links = {Way.BROADER: self._vocabulary.broader, Way.RELATED: self._vocabulary.related}
         for heading, score, _, place, _ in seeds:
             for way, relatives in links.items():
-                for relative in relatives[heading][:_SEEDS].tolist():
+                own = relatives[heading]
+                for relative in own[self._ranked[own]][:_SEEDS].tolist():
                     yield (
                         relative,
                         score * (0.4 if way == Way.BROADER else 0.3),

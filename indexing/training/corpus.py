@@ -14,6 +14,7 @@ from indexing.searches.terms import AFFIX, TermIndex, Vector, count_terms
 from indexing.text import Text
 from indexing.training.work import Work
 from indexing.vocabulary.headings import Ids, Vocabulary
+from indexing.vocabulary.kinds import ranked_kinds
 from indexing.vocabulary.notations import normalise, with_main_class
 
 GRAPH_TERMS = 30
@@ -31,6 +32,8 @@ class Corpus:
     titles: Matrix
     names: Matrix
     """A row for each heading, unlike the rest."""
+    ranked: Array
+    """For each heading, whether the records have its kind."""
     headings: Matrix
     classes: dict[Scheme, tuple[Ids, Matrix]]
     named_in_title: Matrix
@@ -59,11 +62,20 @@ def marks(rows: Sequence[Iterable[int]], width: int) -> Matrix:
     return Matrix(parts, shape=(len(rows), width))
 
 
-def name_texts(vocabulary: Vocabulary) -> Iterable[Text]:
+def _name_texts(vocabulary: Vocabulary, headings: Array) -> Iterable[Text]:
     """Each heading as a text, with its label for a title."""
-    for heading in range(len(vocabulary)):
+    for heading in headings.tolist():
         label, *variants = vocabulary.names.of(heading)
         yield Text.of(label, " . ".join(variants[-MOST_VARIANTS:]))
+
+
+def name_matrix(vocabulary: Vocabulary, ranked: Array, terms: TermIndex) -> Matrix:
+    """A row for each heading. It is empty for the kinds that are not ranked."""
+    rows = np.flatnonzero(ranked)
+    chunks = np.array_split(rows, len(rows) // 20_000 + 1)
+    own = sparse.vstack([terms.matrix(_name_texts(vocabulary, c)) for c in chunks], format="csr")
+    starts = own.indptr[np.r_[0, ranked.cumsum()]]
+    return Matrix((own.data, own.indices, starts), shape=(len(vocabulary), own.shape[1]))
 
 
 def without_affixes(matrix: Matrix, terms: TermIndex) -> Matrix:
@@ -79,12 +91,14 @@ def build_corpus(records: list[Record], vocabulary: Vocabulary, work: Work) -> C
         return [Text.of(records[row].title, records[row].abstract) for row in rows]
 
     counted = work.chunks("Counting words", lambda rows: count_terms(texts(rows)), len(records))
-    names = list(name_texts(vocabulary))
+    headings = marks([vocabulary.ids.rows(r.subjects) for r in records], len(vocabulary))
+    ranked = ranked_kinds(vocabulary, headings.sum(axis=0))
+    names = _name_texts(vocabulary, np.flatnonzero(ranked))
     terms = TermIndex.fit(counted, 2 if len(records) > SMALL else 1, names)
 
     def describe(rows: range) -> tuple[Matrix, ...]:
         own = texts(rows)
-        named = [_named(text, vocabulary) for text in own]
+        named = [_named(text, vocabulary, ranked) for text in own]
         return (
             terms.matrix(own),
             terms.matrix(text.title() for text in own),
@@ -98,8 +112,9 @@ def build_corpus(records: list[Record], vocabulary: Vocabulary, work: Work) -> C
         terms=terms,
         texts=whole,
         titles=titles,
-        names=terms.matrix(names),
-        headings=marks([vocabulary.ids.rows(r.subjects) for r in records], len(vocabulary)),
+        names=name_matrix(vocabulary, ranked, terms),
+        ranked=ranked,
+        headings=headings,
         classes={s: given for s in SCHEMES if _is_enough((given := _classes(records, s))[1])},
         named_in_title=in_title,
         named_in_abstract=in_abstract,
@@ -107,8 +122,8 @@ def build_corpus(records: list[Record], vocabulary: Vocabulary, work: Work) -> C
     )
 
 
-def _named(text: Text, vocabulary: Vocabulary) -> tuple[set[int], set[int]]:
-    match = match_names(text, vocabulary.names, NAMES_PER_PHRASE)
+def _named(text: Text, vocabulary: Vocabulary, ranked: Array) -> tuple[set[int], set[int]]:
+    match = match_names(text, vocabulary.names, NAMES_PER_PHRASE, ranked)
     headings = vocabulary.names.heading[match["name"]]
     in_title = set(headings[match["in_title"]].tolist())
     return in_title, set(headings.tolist()) - in_title

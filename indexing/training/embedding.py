@@ -40,14 +40,17 @@ def write_embedding(corpus: Corpus, shelf: Shelf, work: Work) -> None:
     vectors[:terms] /= scales[:, None]
     space["terms"], space["scales"] = np.rint(vectors[:terms]).astype(np.int8), scales
     space["of_headings.own"] = own[:headings].astype(np.float16)
-    place_headings(corpus.names, space)
+    place_headings(corpus.names, corpus.ranked, space)
     _write_classes(corpus, classes, own[headings:], shelf)
 
 
-def place_headings(names: Matrix, shelf: Shelf) -> None:
-    used = np.unique(names.indices)
-    sums = names[:, used] @ (shelf["terms"][used] * shelf["scales"][used, None])
-    shelf["headings"] = quantise(sums + shelf["of_headings.own"])
+def place_headings(names: Matrix, ranked: Array, shelf: Shelf) -> None:
+    vectors, searched = np.zeros((len(ranked), DIMENSIONS), np.int8), np.flatnonzero(ranked)
+    for rows in np.array_split(searched, len(searched) // 20_000 + 1):
+        used = np.unique((own := names[rows]).indices)
+        sums = own[:, used] @ (shelf["terms"][used] * shelf["scales"][used, None])
+        vectors[rows] = quantise(sums + shelf["of_headings.own"][rows])
+    shelf["headings"] = vectors
 
 
 def _write_classes(corpus: Corpus, classes: dict[Scheme, Array], own: Array, shelf: Shelf) -> None:

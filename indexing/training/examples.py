@@ -33,9 +33,10 @@ def collect(records: Iterable[Record], vocabulary: Vocabulary) -> Examples:
         if record.error:
             examples.unreadable.append(record.error)
             continue
-        rows = vocabulary.ids.rows(record.subjects)
-        known = [subject for subject, row in zip(record.subjects, rows, strict=True) if row >= 0]
-        examples.unknown.update(s for s in record.subjects if s not in known)
+        subjects = vocabulary.current(record.subjects)
+        rows = vocabulary.ids.rows(subjects)
+        known = [subject for subject, row in zip(subjects, rows, strict=True) if row >= 0]
+        examples.unknown.update(subject for subject in subjects if subject not in known)
         identity = key(f"{fingerprints(record)[0]} {sorted(known)}")
         if not any(map(str.isalnum, record.title + record.abstract[:MAX_ABSTRACT])):
             examples.without_text += 1
@@ -45,7 +46,9 @@ def collect(records: Iterable[Record], vocabulary: Vocabulary) -> Examples:
             examples.repeated += 1
         else:
             seen.add(identity)
-            examples.records.append(record.model_copy(update={"subjects": known}))
+            examples.records.append(
+                record.model_copy(update={"subjects": known, "marc": "", "pica": ""})
+            )
     _require_variety(examples)
     return examples
 

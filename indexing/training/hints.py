@@ -7,7 +7,7 @@ from collections import Counter
 
 import numpy as np
 
-from indexing.arrays import Matrix, Shelf
+from indexing.arrays import Array, Matrix, Shelf
 from indexing.records import Scheme
 from indexing.searches.terms import Vector
 from indexing.vocabulary.headings import Ids, Vocabulary
@@ -16,7 +16,7 @@ from indexing.vocabulary.schemes import Concordance
 
 
 def class_hints(
-    scheme: Scheme, notations: Ids, vocabulary: Vocabulary, parts: dict[str, Shelf]
+    scheme: Scheme, notations: Ids, vocabulary: Vocabulary, ranked: Array, parts: dict[str, Shelf]
 ) -> Matrix:
     from_gnd, from_ddc = (
         Concordance(source, shelf)
@@ -26,7 +26,11 @@ def class_hints(
     )
     columns = {notations[row]: row for row in range(len(notations))}
     rows = []
+    nothing = Vector(np.zeros(0, np.int32), np.zeros(0, np.float32))
     for heading in range(len(vocabulary)):
+        if not ranked[heading]:
+            rows.append(nothing)
+            continue
         own = vocabulary.ddc[heading].split()
         targets = [(number, 1.0) for number in own if scheme == "ddc"]
         targets += from_gnd.targets(vocabulary.ids[heading]) if from_gnd else []

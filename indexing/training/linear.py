@@ -26,11 +26,13 @@ def write_classifiers(corpus: Corpus, shelf: Shelf, work: Work) -> None:
     named = Ragged.of_matrix(Matrix(corpus.named_in_title.T))
     slots = np.zeros(corpus.texts.shape[1], np.int32)
 
-    def fit(headings: range) -> tuple[Matrix, list[float]]:
-        own = given[headings.start : headings.stop]
+    seen = np.flatnonzero(np.diff(given.indptr))
+
+    def fit(places: range) -> tuple[Matrix, list[float]]:
+        own = given[headings := seen[places.start : places.stop]]
         confusable, vectors, biases = own @ similar, [], []
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            for row, heading in enumerate(headings):
+            for row, heading in enumerate(headings.tolist()):
                 positives = Ragged.of_matrix(own)[row]
                 negatives = _negatives(positives, confusable, row, named[heading], heading)
                 vector, bias = _fit(corpus.texts, positives, negatives, slots)
@@ -38,15 +40,17 @@ def write_classifiers(corpus: Corpus, shelf: Shelf, work: Work) -> None:
                 biases.append(bias)
         return Vector.stack(vectors, len(slots)), biases
 
-    weights, biases = zip(*work.chunks("Learning headings", fit, given.shape[0], 400), strict=True)
-    shelf.put_matrix("to_headings", sparse.vstack(weights, format="csr").T)
-    shelf["of_headings.bias"] = np.concatenate(biases).astype(np.float32)
+    weights, biases = zip(*work.chunks("Learning headings", fit, len(seen), 400), strict=True)
+    own = Matrix(sparse.vstack(weights, format="csr").T)
+    shape = own.shape[0], given.shape[0]
+    shelf.put_matrix("to_headings", Matrix((own.data, seen[own.indices], own.indptr), shape=shape))
+    bias = np.full(given.shape[0], NEVER, np.float32)
+    bias[seen] = np.concatenate(biases)
+    shelf["of_headings.bias"] = bias
 
 
 def _negatives(positives: Array, confusable: Matrix, row: int, named: Array, seed: int) -> Array:
-    if not (count := len(positives)):
-        return positives
-    random = np.random.default_rng(seed)
+    count, random = len(positives), np.random.default_rng(seed)
     own = slice(*confusable.indptr[row : row + 2])
     hardest = confusable.indices[own][best(confusable.data[own], 60 + 15 * count)]
     homonyms = random.permutation(named)[: 20 + 2 * count]

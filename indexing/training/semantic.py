@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from indexing.arrays import Array, Matrix, Shelf
-from indexing.records import Record
 from indexing.searches.semantic import whiten
 from indexing.searches.vectors import quantise, unit
 from indexing.semantic.cache import encode_all
 from indexing.text import Text
 from indexing.training.contrast import ABSTRACT_DROPOUT, OWN_DROPOUT, Contrast, descend
+from indexing.training.corpus import Corpus
 from indexing.training.work import Work
 from indexing.vocabulary.headings import Vocabulary
 from indexing.vocabulary.names import Kind
@@ -22,11 +22,10 @@ PROJECTION_RATE, HEADING_RATE = 0.1, 0.15
 
 
 class Meanings:
-    def __init__(
-        self, records: Sequence[Record], vocabulary: Vocabulary, encoder: Shelf, work: Work
-    ) -> None:
-        self._labels = encode_labels(vocabulary, encoder, work)
-        texts = (Text.of(record.title, record.abstract) for record in records)
+    def __init__(self, corpus: Corpus, vocabulary: Vocabulary, encoder: Shelf, work: Work) -> None:
+        self._ranked = corpus.ranked
+        self._labels = encode_labels(vocabulary, corpus.ranked, encoder, work)
+        texts = (Text.of(record.title, record.abstract) for record in corpus.records)
         wholes, titles = zip(*((text.prose(), text.title().prose()) for text in texts), strict=True)
         self._wholes = encode_all(wholes, encoder, "Encoding records", work)
         self._titles = encode_all(titles, encoder, "Encoding titles", work)
@@ -48,10 +47,10 @@ class Meanings:
         titles = whiten(titles, shelf).astype(np.float32)
         shelf["records"] = quantise(records := titles + whiten(wholes, shelf))
         shelf["of_headings.use"] = (headings.T @ unit(records)).astype(np.float16)
-        labels = _whiten_labels(self._labels, shelf)
+        labels = _whiten_labels(self._labels, self._ranked, shelf)
         projection, own = _fit(unit(records), unit(titles), labels, headings, work)
         shelf["projection"], shelf["of_headings.own"] = projection, own.astype(np.float16)
-        place_labels(self._labels, shelf)
+        place_labels(self._labels, self._ranked, shelf)
 
 
 def _fit(
@@ -73,20 +72,23 @@ def _fit(
     return projection, own
 
 
-def encode_labels(vocabulary: Vocabulary, encoder: Shelf, work: Work) -> Array:
-    """Two vectors for each heading: of its label, and of its English name or the label again."""
-    names, rows = vocabulary.names, range(len(vocabulary))
-    english = {names.heading[n]: names.texts[n] for n in np.flatnonzero(names.kind == Kind.ENGLISH)}
+def encode_labels(vocabulary: Vocabulary, ranked: Array, encoder: Shelf, work: Work) -> Array:
+    """Two vectors for each ranked heading: of its label, and of its English name or the label."""
+    names, rows = vocabulary.names, np.flatnonzero(ranked).tolist()
+    translated = np.flatnonzero(names.kind == Kind.ENGLISH).tolist()
+    english = {names.heading[n]: names.texts[n] for n in translated}
     texts = [vocabulary.labels[row] for row in rows]
     texts += [english.get(row, texts[row]) for row in rows]
-    return encode_all(texts, encoder, "Encoding labels", work).reshape(2, len(vocabulary), -1)
+    return encode_all(texts, encoder, "Encoding labels", work).reshape(2, len(rows), -1)
 
 
-def _whiten_labels(encoded: Array, shelf: Shelf) -> Array:
-    return unit(whiten(encoded[0], shelf).astype(np.float32) + whiten(encoded[1], shelf))
+def _whiten_labels(encoded: Array, ranked: Array, shelf: Shelf) -> Array:
+    labels = np.zeros((len(ranked), encoded.shape[2]), np.float32)
+    labels[ranked] = unit(whiten(encoded[0], shelf).astype(np.float32) + whiten(encoded[1], shelf))
+    return labels
 
 
-def place_labels(encoded: Array, shelf: Shelf) -> None:
-    shelf["labels"] = quantise(labels := _whiten_labels(encoded, shelf))
+def place_labels(encoded: Array, ranked: Array, shelf: Shelf) -> None:
+    shelf["labels"] = quantise(labels := _whiten_labels(encoded, ranked, shelf))
     shelf["headings"] = quantise(labels + shelf["of_headings.use"])
     shelf["fitted"] = quantise(labels + shelf["of_headings.own"])

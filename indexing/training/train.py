@@ -62,7 +62,7 @@ def prepare(
     """Train the searches on all records, and again without each fold, which they then search."""
     vocabulary = Vocabulary(parts["vocabulary"])
     corpus = build_corpus(records, vocabulary, work)
-    meanings = Meanings(records, vocabulary, parts["encoder"], work) if "encoder" in parts else None
+    meanings = Meanings(corpus, vocabulary, parts["encoder"], work) if "encoder" in parts else None
     asides, everything = _asides(len(records)), np.arange(len(records))
     plans = [(shelf, everything)]
     plans += [
@@ -77,7 +77,10 @@ def prepare(
             meanings.write(rows, part.headings, own / "semantic", shown)
 
     list(replace(work, track=Work().track).map("", embed, range(len(plans))))
-    hints = {s: class_hints(s, ids, vocabulary, parts) for s, (ids, _) in corpus.classes.items()}
+    hints = {
+        s: class_hints(s, ids, vocabulary, corpus.ranked, parts)
+        for s, (ids, _) in corpus.classes.items()
+    }
     for own, rows in plans:
         part = corpus.only(rows)
         write_tables(part, vocabulary, hints, own)

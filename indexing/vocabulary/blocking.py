@@ -4,12 +4,10 @@ import numpy as np
 
 from indexing.arrays import Array
 from indexing.errors import SettingsError
-from indexing.formats.reading import heading_id
-from indexing.formats.rows import clean
+from indexing.formats.rows import clean, heading_id
 from indexing.settings import AgenticConfig
+from indexing.vocabulary.edition import ENTITY_TYPES
 from indexing.vocabulary.headings import Vocabulary
-
-ENTITY_TYPES = ("topic", "place", "person", "body", "event", "work")
 
 
 def blocked_rows(vocabulary: Vocabulary, config: AgenticConfig) -> Array:
@@ -24,7 +22,7 @@ def blocked_rows(vocabulary: Vocabulary, config: AgenticConfig) -> Array:
             )
         blocked |= of_type
     entries = [clean(entry) for entry in config.blocked_headings]
-    rows = vocabulary.ids.rows([heading_id(entry) for entry in entries])
+    rows = vocabulary.rows([heading_id(entry) for entry in entries])
     blocked[rows[rows >= 0]] = True
     # An id may be missing from this edition; a label must be known.
     labels = {_plain(entry): entry for entry, row in zip(entries, rows, strict=True) if row < 0}

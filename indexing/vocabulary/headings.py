@@ -1,27 +1,14 @@
 """The vocabulary of subject headings. Everywhere else a heading is its row here."""
 
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from indexing.arrays import Array, Ragged, Shelf, find
-from indexing.vocabulary.names import Kind, Names, write_names
-
-TOPIC = "topic"
-
-
-@dataclass
-class Heading:
-    id: str
-    label: str
-    variants: list[str] = field(default_factory=list)
-    label_en: str = ""
-    broader: list[str] = field(default_factory=list)
-    related: list[str] = field(default_factory=list)
-    definition: str = ""
-    ddc: list[str] = field(default_factory=list)
-    entity_type: str = TOPIC
+from indexing.vocabulary.edition import TOPIC, Edition, Heading
+from indexing.vocabulary.names import Kind, Names, split_qualifier, write_names
 
 
 class Ids:
@@ -52,37 +39,96 @@ class Vocabulary:
     def __init__(self, shelf: Shelf) -> None:
         self.ids = Ids(shelf["ids"])
         self.labels = shelf.strings("labels")
-        self.ddc = shelf.strings("ddc")
+        self.definitions, self.ddc = shelf.strings("definitions"), shelf.strings("ddc")
         self.entity_types = shelf["entity_types"]
         self.broader = shelf.ragged("broader")
         self.related = shelf.ragged("related")
         self.names = Names(shelf / "names")
+        self._old_ids, self._successors = Ids(shelf["old_ids"]), shelf["successors"]
 
     def __len__(self) -> int:
         return len(self.ids)
 
+    def entity_type(self, row: int) -> str:
+        return str(self.entity_types[row], "utf-8")
 
-def write_vocabulary(headings: Iterable[Heading], shelf: Shelf) -> None:
-    ordered = sorted(headings, key=lambda heading: heading.id.encode())
+    def rows(self, ids: Sequence[str]) -> Array:
+        """The row of each id or of its successor, or -1."""
+        rows = self.ids.rows(ids)
+        if len(self._old_ids) and (rows < 0).any():
+            old = self._old_ids.rows(ids)
+            rows = np.where((rows < 0) & (old >= 0), self._successors[old], rows)
+        return rows
+
+    def current(self, references: Sequence[str]) -> list[str]:
+        """Today's ids for ids and labels. What is unknown stays as it is."""
+        rows = self.rows(references).tolist()
+        rows = [
+            self._by_label.get(own, -1) if row < 0 and not re.search(r"^\d|://", own) else row
+            for own, row in zip(references, rows, strict=True)
+        ]
+        ids = (
+            self.ids[row] if row >= 0 else own for own, row in zip(references, rows, strict=True)
+        )
+        return list(dict.fromkeys(ids))
+
+    @cached_property
+    def _by_label(self) -> dict[str, int]:
+        rows = np.argsort(self.entity_types == TOPIC.encode(), kind="stable").tolist()
+        return {self.labels[row]: row for row in rows}  # a topic wins over its namesakes
+
+    def redirects(self) -> dict[str, str]:
+        return {self._old_ids[n]: self.ids[row] for n, row in enumerate(self._successors.tolist())}
+
+    def edition(self) -> Edition:
+        headings = map(self.heading, range(len(self)))
+        return Edition({heading.id: heading for heading in headings}, self.redirects())
+
+    def heading(self, row: int) -> Heading:
+        own = range(*self.names.first[row : row + 2])
+        names = [(self.names.texts[name], self.names.kind[name]) for name in own]
+        return Heading(
+            id=self.ids[row],
+            label=self.labels[row],
+            variants=[text for text, kind in names if kind == Kind.VARIANT],
+            label_en=next((text for text, kind in names if kind == Kind.ENGLISH), ""),
+            broader=[self.ids[other] for other in self.broader[row]],
+            related=[self.ids[other] for other in self.related[row]],
+            definition=self.definitions[row],
+            ddc=self.ddc[row].split(),
+            entity_type=self.entity_type(row),
+        )
+
+
+def write_vocabulary(edition: Edition, shelf: Shelf) -> None:
+    ordered = sorted(edition.headings.values(), key=lambda heading: heading.id.encode())
     rows = {heading.id: row for row, heading in enumerate(ordered)}
+    shelf["ids"] = Ids.of(rows).array
+    old = sorted(edition.redirects.keys() - rows.keys(), key=str.encode)
+    successors = {own: rows[new] for own in old if (new := edition.current(own))}
+    shelf["old_ids"] = Ids.of(successors).array
+    shelf["successors"] = np.array(list(successors.values()), np.int32)
+    rows |= successors
 
     def links(targets: Iterable[list[str]]) -> Ragged:
         return Ragged.of([[rows[id_] for id_ in ids if id_ in rows] for ids in targets], np.int32)
 
-    shelf["ids"] = Ids.of(rows).array
-    shelf["entity_types"] = np.array([h.entity_type.encode() for h in ordered], dtype=bytes)
+    shelf["entity_types"] = types = np.array([h.entity_type.encode() for h in ordered], dtype=bytes)
     shelf.put_strings("labels", (heading.label for heading in ordered))
     shelf.put_strings("definitions", (heading.definition for heading in ordered))
     shelf.put_strings("ddc", (" ".join(heading.ddc) for heading in ordered))
     shelf.put_ragged("broader", links(heading.broader for heading in ordered))
     shelf.put_ragged("related", links(heading.related for heading in ordered))
-    write_names([_names(heading) for heading in ordered], shelf / "names")
+    write_names(map(_names, ordered), types == TOPIC.encode(), shelf / "names")
 
 
 def _names(heading: Heading) -> dict[str, Kind]:
     names = {heading.label: Kind.LABEL}
     for name in heading.variants:
         names.setdefault(name, Kind.VARIANT)
+    if heading.entity_type == "person" and ", " in heading.label:  # as a title has the name
+        surname, forename, *_ = split_qualifier(heading.label)[0].split(", ") * 2
+        names.setdefault(f"{forename} {surname}", Kind.VARIANT)
     if heading.label_en:
         names.setdefault(heading.label_en, Kind.ENGLISH)
     return names

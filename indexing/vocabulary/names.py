@@ -1,9 +1,9 @@
 """The headings' labels and variants, keyed so that a text's phrases can be looked up."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from enum import IntEnum
-from itertools import pairwise
+from itertools import islice
 
 import numpy as np
 
@@ -64,49 +64,63 @@ def _look_up(keys: Array, names: Ragged, wanted: Array, limit: int) -> tuple[Arr
     return found, places[owners]
 
 
-def _meaningful(table: Array) -> Array:
-    return np.asarray(table[table[:, FLAGS] & (STOP | BREAK) == 0])
-
-
-def write_names(names_by_heading: Sequence[dict[str, Kind]], shelf: Shelf) -> None:
-    texts = [text for names in names_by_heading for text in names]
-    kinds = np.array([kind for names in names_by_heading for kind in names.values()], np.uint8)
-    first = np.cumsum([0, *map(len, names_by_heading)])
-    stems, qualifiers, lengths, words = [], [], [], []
-    for text in texts:
-        name, qualifier = split_qualifier(text)
-        table = analyse(tokens(name))
-        lengths.append(len(table))
-        words.append(_meaningful(table))
-        stems.append(words[-1][:, STEM].tolist())
-        qualifiers.append(_meaningful(analyse(tokens(qualifier)))[:, STEM] if qualifier else ())
-    keys = _name_keys(words)
-    stem_rows = Ragged.of(stems, np.uint64)
+def write_names(names_by_heading: Iterable[dict[str, Kind]], is_topic: Array, shelf: Shelf) -> None:
+    texts: list[str] = []
+    kinds, first = bytearray(), [0]
+    for names in names_by_heading:
+        texts += names
+        kinds.extend(names.values())
+        first.append(len(texts))
     shelf.put_strings("texts", texts)
-    shelf["heading"] = np.arange(len(names_by_heading), dtype=np.int32).repeat(np.diff(first))
-    shelf["kind"], shelf["first"], shelf["keys"] = kinds, first, keys
-    shelf["length"] = np.array(lengths, np.int32)
-    shelf["is_acronym"] = np.array([len(w) == 1 and bool(w[0, FLAGS] & ACRONYM) for w in words])
-    shelf.put_ragged("stems", stem_rows)
-    shelf.put_ragged("qualifiers", Ragged.of(qualifiers, np.uint64))
-    own = [set().union(*stems[start:stop]) for start, stop in pairwise(first)]
-    shelf.put_ragged("stems_of_heading", Ragged.of([sorted(keys) for keys in own], np.uint64))
+    headings = np.arange(len(is_topic), dtype=np.int32).repeat(np.diff(first))
+    shelf["heading"], shelf["kind"] = headings, np.array(kinds, np.uint8)
+    shelf["first"] = np.array(first)
+    qualifiers, _ = _words(" ".join(_QUALIFIER.findall(text)) for text in texts)
+    shelf.put_ragged("qualifiers", Ragged(qualifiers.values[:, STEM], qualifiers.starts))
+    words, shelf["length"] = _words(_QUALIFIER.sub("", text) for text in texts)
+    stems, sizes = words.values[:, STEM], np.diff(words.starts)
+    owners = np.arange(len(texts), dtype=np.int32).repeat(sizes)
+    acronyms = np.bincount(owners, words.values[:, FLAGS] & ACRONYM > 0, len(texts))
+    shelf["is_acronym"] = (sizes == 1) & (acronyms > 0)
+    shelf["keys"] = keys = _name_keys(words)
+    shelf.put_ragged("stems", Ragged(stems, words.starts))
+    shelf.put_ragged("stems_of_heading", _distinct(stems, headings[owners], len(is_topic)))
+    # A look-up takes the first few, and fifty villages of one name must not crowd out a topic.
+    behind = ~is_topic[headings] * 1000
     named = np.flatnonzero(keys[:, STEM])
-    _write_index(shelf, "phrase", keys[named, STEM], named, kinds[named])
-    sizes = np.diff(stem_rows.starts)
-    owners = np.arange(len(texts)).repeat(sizes)
-    _write_index(shelf, "word", stem_rows.values, owners, sizes[owners])
+    _write_index(shelf, "phrase", keys[named, STEM], named, (behind + shelf["kind"])[named])
+    _write_index(shelf, "word", stems, owners, (behind + sizes)[owners])
 
 
-def _name_keys(words: Sequence[Array]) -> Array:
+def _words(texts: Iterable[str]) -> tuple[Ragged, Array]:
+    """Each text's meaningful words with their keys, and how many tokens it has in all."""
+    tables, sizes, lengths, rest = [], [], [], iter(texts)
+    while chunk := [tokens(text) if text else [] for text in islice(rest, 20_000)]:
+        table = analyse([token for own in chunk for token in own])
+        lengths.append(np.array([len(own) for own in chunk], np.int32))
+        kept = table[:, FLAGS] & (STOP | BREAK) == 0
+        sizes.append(np.bincount(np.arange(len(chunk)).repeat(lengths[-1])[kept], None, len(chunk)))
+        tables.append(table[kept])
+    starts = np.r_[0, np.concatenate(sizes).cumsum()]
+    return Ragged(np.concatenate(tables), starts), np.concatenate(lengths)
+
+
+def _name_keys(words: Ragged) -> Array:
     """A name without words, or with too many to occur in a text, gets the key 0."""
     keys = np.zeros((len(words), FORM + 1), np.uint64)
-    sizes = np.array([len(table) for table in words])
     for size in range(1, MAX_WORDS + 1):
-        if len(rows := np.flatnonzero(sizes == size)):
-            joined = np.concatenate([words[row][:, : FORM + 1] for row in rows.tolist()])
+        if len(rows := np.flatnonzero(np.diff(words.starts) == size)):
+            joined = words.values[words.places(rows)[0], : FORM + 1]
             keys[rows] = phrase_keys(joined, size)[-1][::size]
     return keys
+
+
+def _distinct(values: Array, owners: Array, count: int) -> Ragged:
+    order = np.lexsort((values, owners))
+    values, owners = values[order], owners[order]
+    kept = np.ones(len(values), bool)
+    kept[1:] = (values[1:] != values[:-1]) | (owners[1:] != owners[:-1])
+    return Ragged(values[kept], owners[kept].searchsorted(np.arange(count + 1)))
 
 
 def _write_index(shelf: Shelf, name: str, keys: Array, names: Array, rank: Array) -> None:

@@ -45,6 +45,8 @@ def repair(scheme: str, notation: str, collection: str) -> str:
         number, dot, rest = notation.partition(".")
         lost_trailing = collection in ("100", "philo_psych") and not dot
         notation = (number.ljust(3, "0") if lost_trailing else number.rjust(3, "0")) + dot + rest
+    if scheme == "ddc" and "--" in notation:  # a table's number
+        return ""
     if scheme == "rvk":
         ends = [" ".join(filter(None, end)) for end in _RVK_RANGE.findall(notation.upper())]
         ends = [end for end in ends if " " in end] or ends

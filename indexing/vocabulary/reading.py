@@ -1,63 +1,140 @@
-"""Headings, classes and concordances from files. A faulty line stops the whole load."""
+"""Headings from files of any format. A faulty record stops the whole load."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from indexing.errors import InputError
-from indexing.formats.reading import ID_SEPARATORS, heading_id, read_rows
-from indexing.formats.rows import Columns, Row, items_of, text_of, texts_of
-from indexing.records import SCHEMES, Scheme
-from indexing.vocabulary.headings import TOPIC, Heading
-from indexing.vocabulary.notations import normalise, repair
-from indexing.vocabulary.schemes import Entry, Mapping
-
-MAX_ID = 200
-MAX_NAME = 1000
-
-_HEADING_COLUMNS = Columns(
-    {
-        "id": "gnd_id gnd gnd_nummer uri",
-        "label": "label_de preferred_name schlagwort benennung bezeichnung name",
-        "variants": "synonyms synonyme varianten",
-        "label_en": "",
-        "broader": "oberbegriff oberbegriffe",
-        "related": "verwandt",
-        "definition": "",
-        "ddc": "",
-        "entity_type": "type typ",
-    },
-    needs_one_of=("label",),
+from indexing.formats.conversion import kind_of
+from indexing.formats.documents import Document, documents
+from indexing.formats.fields import Entry
+from indexing.formats.items import read_items
+from indexing.formats.lines import decode, lines_of
+from indexing.formats.rows import (
+    ID_SEPARATORS,
+    Columns,
+    Row,
+    heading_id,
+    items_of,
+    text_of,
+    texts_of,
 )
-_CLASS_COLUMNS = Columns(
-    {
-        "notation": "code",
-        "caption": "pref_label label benennung bezeichnung",
-    },
-    needs_one_of=("notation",),
-)
-_MAPPING_COLUMNS = Columns(
-    {"gnd": "", "dk": "udc udk", "rvk": "", "ddc": "", "bk": "", "type": "", "set": ""},
-    needs_one_of=("gnd", *SCHEMES),
-)
-_WEIGHTS = {"exact": 1.0, "close": 0.8, "broad": 0.6, "narrow": 0.6, "related": 0.3}
+from indexing.vocabulary.authorities import add_authority
+from indexing.vocabulary.edition import MAX_ID, MAX_NAME, TOPIC, Edition, Heading
+from indexing.vocabulary.linked import PROPERTIES, Graph, lobid_statements
+from indexing.vocabulary.notations import normalise
+from indexing.vocabulary.triples import read_statements, syntax_of
+
+_ANNIF = re.compile(r"\s*<?\w+://[^\s>]+>?\t")
+_FIELDS = {
+    "id": "gnd_id gnd gnd_nummer gnd_identifier uri",
+    "label": "preferred_name pref_label schlagwort benennung bezeichnung name",
+    "variants": "synonyms synonyme varianten alt_label",
+    "label_en": "",
+    "broader": "oberbegriff oberbegriffe",
+    "related": "verwandt",
+    "definition": "",
+    "ddc": "",
+    "entity_type": "type typ",
+    "replaced_by": "redirect",
+    "lobid": "",
+}
 
 
-def _rows(paths: Iterable[Path], columns: Columns) -> Iterator[tuple[str, Row]]:
+def read_edition(paths: Sequence[Path], language: str = "de") -> Edition:
+    edition = Edition()
+    for document in all_documents(paths):
+        own = Edition()
+        if syntax_of(document):
+            graph = Graph(language)
+            graph.take(read_statements(document, PROPERTIES))
+            graph.add_to(own)
+        else:
+            _read_entries(document, language, own)
+        if not own.headings and not own.withdrawn:
+            raise InputError(
+                f"{document.name} has no headings. Title records go to `schlagwerk train` or "
+                "`enrich`, and classes need --scheme."
+            )
+        for heading in own.headings.values():
+            _limit(heading, document.name)
+        for old in own.withdrawn:
+            edition.withdraw(old)
+        edition.headings |= own.headings
+        edition.redirects |= own.redirects
+    return edition
+
+
+def all_documents(paths: Sequence[Path]) -> Iterator[Document]:
     for path in paths:
-        row = None
-        for row in read_rows(path, columns):
-            where = f"{path}, line {row.line}"
-            if row.error:
-                raise InputError(f"{where}: {row.error}.")
-            yield where, row
-        if row is None:
-            raise InputError(f"{path} has no entries. Check the export that made it.")
+        document = None
+        for document in documents(path):
+            yield document
+        if document is None:
+            raise InputError(f"{path} has no files. Check the path.")
 
 
-def _required(row: Row, name: str, where: str, limit: int) -> str:
+def sound_items(document: Document, columns: Columns) -> Iterator[tuple[str, Entry | Row]]:
+    for item in read_items(document, columns):
+        where = f"{document.name}, {item.where}"
+        if item.error:
+            raise InputError(f"{where}: {item.error}.")
+        yield where, item
+
+
+def _read_entries(document: Document, language: str, edition: Edition) -> None:
+    head = decode(document.head)
+    items = (
+        _annif_rows(document)
+        if _ANNIF.match(head)
+        else sound_items(document, _columns(head, language))
+    )
+    graph = Graph(language)
+    for where, item in items:
+        if isinstance(item, Row) and "lobid" in item.values:
+            required(item, "id", where, MAX_ID)
+            graph.take(lobid_statements(item.values["lobid"]))
+        elif isinstance(item, Row):
+            _add_row(item, where, language, edition)
+        elif kind_of(item) == "authority":
+            try:
+                add_authority(item, edition)
+            except ValueError as error:
+                raise InputError(f"{where}: {error}. Mend or remove the record.") from error
+    graph.add_to(edition)
+
+
+def _columns(head: str, language: str) -> Columns:
+    """Annif's tables have a column of labels for each language."""
+    present = re.findall(r"\blabel_[a-z]{2,3}\b", head.lower())
+    labels = dict.fromkeys([f"label_{language}", "label_de", *present])
+    others = [name for name in labels if name != "label_en"]
+    fields = _FIELDS | {"label": f"{' '.join(others)} {_FIELDS['label']}"}
+    return Columns(fields, ("label", "label_en"), _with_lobid)
+
+
+def _with_lobid(entry: dict[str, Any]) -> dict[str, Any]:
+    own = {key: value for key, value in entry.items() if key != "lobid"}
+    return own | {"lobid": entry} if "preferredName" in entry else own
+
+
+def _annif_rows(document: Document) -> Iterator[tuple[str, Entry | Row]]:
+    for line in lines_of(document):
+        where = f"{document.name}, line {line.number}"
+        if line.error:
+            raise InputError(f"{where}: {line.error}.")
+        if line.text.strip():
+            yield (
+                where,
+                Row(line.number, dict(zip(("id", "label"), line.text.split("\t"), strict=False))),
+            )
+
+
+def required(row: Row, name: str, where: str, limit: int, language: str = "de") -> str:
     value = row.values.get(name)
     if isinstance(value, dict):  # one for each language
-        value = value.get("de") or value.get("en") or value
+        value = value.get(language) or value.get("en") or value
     text = next(texts_of(value), "")
     if not text:
         raise InputError(f"{where} has no '{name}'. Add it, or remove the line.")
@@ -66,55 +143,36 @@ def _required(row: Row, name: str, where: str, limit: int) -> str:
     return text
 
 
-def read_headings(paths: Iterable[Path]) -> list[Heading]:
-    """A later entry replaces an earlier one with the same id."""
-    headings = {}
-    for where, row in _rows(paths, _HEADING_COLUMNS):
-        values = row.values
-        heading = Heading(
-            label=_required(row, "label", where, MAX_NAME),
-            id=heading_id(_required(row, "id", where, MAX_ID)),
-            variants=[name[:MAX_NAME] for name in items_of(values.get("variants"))],
-            label_en=text_of(values.get("label_en"))[:MAX_NAME],
-            broader=list(map(heading_id, items_of(values.get("broader"), ID_SEPARATORS))),
-            related=list(map(heading_id, items_of(values.get("related"), ID_SEPARATORS))),
-            definition=text_of(values.get("definition")),
-            ddc=[
-                n
-                for ddc in items_of(values.get("ddc"), ID_SEPARATORS)
-                for n in normalise("ddc", ddc)
-            ],
-            entity_type=next(texts_of(values.get("entity_type")), TOPIC).lower()[:MAX_ID],
+def _add_row(row: Row, where: str, language: str, edition: Edition) -> None:
+    values = row.values
+    if successor := text_of(values.get("replaced_by")):
+        edition.withdraw(heading_id(required(row, "id", where, MAX_ID)), heading_id(successor))
+        return
+    english = text_of(values.get("label_en"))
+    if english and (language == "en" or not values.get("label")):
+        values["label"] = english
+    numbers = items_of(values.get("ddc"), ID_SEPARATORS)
+    kind = next(texts_of(values.get("entity_type")), TOPIC).lower()
+    heading = Heading(
+        label=required(row, "label", where, MAX_NAME, language),
+        id=heading_id(required(row, "id", where, MAX_ID)),
+        variants=list(texts_of(own))
+        if isinstance(own := values.get("variants"), dict)
+        else items_of(own),
+        label_en=english,
+        broader=list(map(heading_id, items_of(values.get("broader"), ID_SEPARATORS))),
+        related=list(map(heading_id, items_of(values.get("related"), ID_SEPARATORS))),
+        definition=text_of(values.get("definition")),
+        ddc=[number for written in numbers for number in normalise("ddc", written)],
+        entity_type=TOPIC if "concept" in kind else kind[:MAX_ID],
+    )
+    edition.add(heading)
+
+
+def _limit(heading: Heading, name: str) -> None:
+    if len(heading.id) > MAX_ID:
+        raise InputError(
+            f"{name}: the id {heading.id[:50]}… has over {MAX_ID} characters. Shorten it."
         )
-        headings[heading.id] = heading
-    return list(headings.values())
-
-
-def read_classes(paths: Iterable[Path]) -> list[Entry]:
-    captions = {
-        _required(row, "notation", where, MAX_ID): _required(row, "caption", where, 10 * MAX_NAME)
-        for where, row in _rows(paths, _CLASS_COLUMNS)
-    }
-    return [Entry(*entry) for entry in captions.items()]
-
-
-def read_concordance(paths: Iterable[Path]) -> dict[tuple[str, Scheme], list[Mapping]]:
-    """The mappings from each file's first scheme to its second."""
-    mappings: dict[tuple[str, Scheme], list[Mapping]] = {}
-    for where, row in _rows(paths, _MAPPING_COLUMNS):
-        named = [name for name in row.values if name == "gnd" or name in SCHEMES]
-        targets = [scheme for scheme in SCHEMES if scheme in named[1:]]
-        if len(named) != 2 or not targets:
-            raise InputError(
-                f"{where}: a concordance needs two columns named for their schemes, such as "
-                "'gnd' and 'ddc', the source first. Correct the header."
-            )
-        collection = text_of(row.values.get("set"))
-        source, target = (repair(name, text_of(row.values[name]), collection) for name in named)
-        if source and target:
-            weight = _WEIGHTS.get(text_of(row.values.get("type")), _WEIGHTS["close"])
-            source = heading_id(source) if named[0] == "gnd" else source
-            mappings.setdefault((named[0], targets[0]), []).append(Mapping(source, target, weight))
-    if not mappings:
-        raise InputError("No line of the concordance has two valid notations. Check its columns.")
-    return mappings
+    heading.label, heading.label_en = heading.label[:MAX_NAME], heading.label_en[:MAX_NAME]
+    heading.variants = [variant[:MAX_NAME] for variant in heading.variants if variant]

@@ -13,10 +13,13 @@ from indexing.text import Text
 from indexing.vocabulary.headings import Ids
 from indexing.vocabulary.notations import ancestors, rvk_bounds
 
+DEEPEST = 20
+
 
 class Entry(NamedTuple):
     notation: str
     caption: str
+    broader: str = ""
 
 
 class Mapping(NamedTuple):
@@ -30,11 +33,19 @@ class Captions:
         self.notations = Ids(shelf["notations"])
         self._captions = shelf.strings("captions")
         self._terms = TermIndex.load(shelf / "terms")
-        self._postings = shelf.matrix("postings")
+        self._postings, self._broader = shelf.matrix("postings"), shelf["broader"]
         self._row = lru_cache(maxsize=50_000)(lambda name: int(self.notations.rows([name])[0]))
 
     def caption(self, notation: str) -> str | None:
         return self._captions[row] if (row := self._row(notation)) >= 0 else None
+
+    def above(self, notation: str) -> list[Entry]:
+        """The broader classes in the scheme's own hierarchy, the nearest first."""
+        entries: list[Entry] = []
+        row = self._row(notation)
+        while row >= 0 and (row := int(self._broader[row])) >= 0 and len(entries) < DEEPEST:
+            entries.append(Entry(self.notations[row], self._captions[row]))
+        return entries
 
     def similarity(self, text: Text) -> Array:
         """How like the text each caption is."""
@@ -46,10 +57,13 @@ def write_captions(entries: Sequence[Entry], shelf: Shelf) -> None:
     notations = Ids.of(entry.notation for entry in ordered)
     shelf["notations"] = notations.array
     shelf.put_strings("captions", (entry.caption for entry in ordered))
-    texts = [Text.of(entry.caption) for entry in ordered]
+    shelf["broader"] = notations.rows([entry.broader for entry in ordered]).astype(np.int32)
+    # The RVK has hundreds of thousands of classes, most with a caption that others have too.
+    captions, rows = np.unique(np.array([e.caption for e in ordered], object), return_inverse=True)
+    texts = [Text.of(caption) for caption in captions]
     terms = TermIndex.fit([count_terms(texts)], fewest=1)
     terms.save(shelf / "terms")
-    shelf.put_matrix("postings", terms.matrix(texts).T)
+    shelf.put_matrix("postings", terms.matrix(texts)[rows].T)
 
 
 class Concordance:

@@ -142,13 +142,24 @@ class Jobs:
 
     def results(self, job: Job, decisions: Sequence[str] = ()) -> Iterator[bytes]:
         """The results as JSON, in input order."""
-        query = select(results.c.position, results.c.result).where(results.c.job == job.id)
+        return (unpack(row.result) for row in self._results(job, decisions, select(results)))
+
+    def pairs(self, job: Job, decisions: Sequence[str] = ()) -> Iterator[tuple[Record, Result]]:
+        same = (records.c.job == results.c.job) & (records.c.position == results.c.position)
+        query = select(results, records.c.record).join(records, same)
+        for row in self._results(job, decisions, query):
+            yield unpack_record(row.record), Result.model_validate_json(unpack(row.result))
+
+    def _results(
+        self, job: Job, decisions: Sequence[str], query: Select[Any]
+    ) -> Iterator[Row[Any]]:
+        query = query.where(results.c.job == job.id)
         if decisions:
             query = query.where(results.c.decision.in_(decisions))
         missing = sum(getattr(job.tally, name) for name in decisions or get_args(Decision))
         for page in self._pages(results, query):
             missing -= len(page)
-            yield from (unpack(row.result) for row in page)
+            yield from page
         if missing and job.is_finished:
             raise ServiceError(f"Job {job.id} was retried or pruned meanwhile. Try again.")
 

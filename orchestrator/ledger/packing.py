@@ -9,7 +9,9 @@ unpack = zlib.decompress
 
 
 def pack(value: Record | Result) -> bytes:
-    return zlib.compress(value.model_dump_json().encode(), 1)
+    return zlib.compress(
+        value.model_dump_json(exclude_defaults=isinstance(value, Record)).encode(), 1
+    )
 
 
 def unpack_record(content: bytes) -> Record:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from indexing.errors import InputError
+from indexing.formats.documents import NOT_DATA
 from indexing.formats.reading import read_records
 from indexing.formats.rows import clean
 from indexing.records import Record
@@ -18,7 +19,6 @@ from orchestrator.intake import stamp
 from orchestrator.nightly.haul import Haul, digest
 from orchestrator.nightly.plan import Plan
 
-_NOT_DATA = re.compile(r"^[.~]|~$|^(thumbs\.db|desktop\.ini)$", re.IGNORECASE)
 _UNFINISHED = re.compile(r"\.(part|partial|filepart|crdownload|tmp|temp)$", re.IGNORECASE)
 
 
@@ -67,11 +67,9 @@ def _stamps(folder: Path, output: Path) -> dict[Path, tuple[int, int]]:
         folders[:] = [
             name
             for name in folders
-            if not _NOT_DATA.search(name)
-            and name != "lost+found"
-            and Path(parent, name).resolve() != output
+            if not NOT_DATA.search(name) and Path(parent, name).resolve() != output
         ]
-        for path in (Path(parent, name) for name in files if not _NOT_DATA.search(name)):
+        for path in (Path(parent, name) for name in files if not NOT_DATA.search(name)):
             with suppress(FileNotFoundError):  # renamed meanwhile
                 if path.is_file():
                     stamps[path] = stamp(path)

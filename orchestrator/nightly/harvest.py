@@ -3,14 +3,12 @@
 import datetime as dt
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
-from importlib.metadata import version
 
 import httpx
 
 from indexing.errors import InputError
 from indexing.formats.oai import Page, read_page
+from indexing.internet import seconds_to_wait, user_agent
 from indexing.records import Record
 from orchestrator.nightly.haul import Haul, digest
 from orchestrator.nightly.plan import Plan
@@ -42,8 +40,7 @@ def harvest(plan: Plan, mark: Callable[[int], int | None], haul: Haul) -> Iterat
     haul.source = f"{shown}, since {since or 'its beginning'}"
     wanted = {"metadataPrefix": schedule.oai_prefix, "set": schedule.oai_set, "from": since}
     query, tokens = {name: str(value) for name, value in wanted.items() if value}, set()
-    contact = f" (mailto:{plan.contact})" if plan.contact else ""
-    headers = {"User-Agent": f"schlagwerk/{version('schlagwerk')}{contact}"}
+    headers = {"User-Agent": user_agent(plan.contact)}
     today = dt.datetime.now(dt.UTC).date()
     try:
         with httpx.Client(headers=headers, timeout=TIMEOUT, follow_redirects=True) as client:
@@ -81,7 +78,7 @@ def _fetch(client: httpx.Client, url: httpx.URL) -> Page:
         with client.stream("GET", url) as reply:
             status = f"it answers with status {reply.status_code}"
             if reply.status_code in _BUSY:
-                raise _Busy(status, _seconds(reply.headers.get("Retry-After", "")))
+                raise _Busy(status, seconds_to_wait(reply.headers.get("Retry-After", "")))
             for piece in reply.iter_bytes():
                 content += piece
                 if len(content) > MAX_PAGE:
@@ -93,11 +90,3 @@ def _fetch(client: httpx.Client, url: httpx.URL) -> Page:
     if reply.is_error and b"OAI-PMH" not in content[:1000]:  # some give their errors a status
         raise InputError(f"{status}. Check the address in oai.")
     return read_page(bytes(content))
-
-
-def _seconds(retry_after: str) -> float | None:
-    with suppress(ValueError):
-        return int(retry_after)
-    with suppress(ValueError):
-        return parsedate_to_datetime(retry_after).timestamp() - time.time()
-    return None

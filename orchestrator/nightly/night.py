@@ -12,8 +12,8 @@ from pathlib import Path
 
 from indexing.errors import InputError, ModelError, SchlagwerkError
 from indexing.files import replacing
+from indexing.formats.names import CATALOGUE_FORMATS, EXTENSIONS
 from indexing.formats.rows import clean
-from indexing.formats.writing import write_results
 from indexing.model.model import NO_VOCABULARY
 from indexing.model.store import ModelStore
 from indexing.records import Record
@@ -26,6 +26,7 @@ from orchestrator.nightly.folder import read_folder
 from orchestrator.nightly.haul import Haul, digest
 from orchestrator.nightly.plan import Plan
 from orchestrator.nightly.report import Report, describe
+from orchestrator.output import Output
 
 TRY_AGAIN = 900
 LOOKING = 2
@@ -120,16 +121,19 @@ class NightRun:
 
     def _deliver(self, night: Night, job: Job, haul: Haul) -> Report:
         self._make_output()
-        results, target_format = self._ledger.jobs.results, self.plan.schedule.format
+        plan, files = self.plan, []
         kinds = {"accept": "accepted", "review": "review"}
         kinds |= {"failed": "failed"} if job.tally.failed else {}
-        files = {d: self._path(night, f"{kind}.{target_format}") for d, kind in kinds.items()}
-        for decision, path in files.items():
-            write_results(results(job, [decision]), path, target_format)
+        for decision, kind in kinds.items():
+            name = plan.schedule.format
+            if decision != "accept" and name in CATALOGUE_FORMATS:  # these are for people
+                name = "xlsx"
+            files.append(path := self._path(night, kind + EXTENSIONS[name][0]))
+            Output(path, name, plan.library, plan.timezone, [decision]).write(self._ledger, job)
         summary = f"{job.total:,} new or changed: {job.tally}."
         if haul.unreadable:
             summary += f" Files that cannot be read: {len(haul.unreadable):,}."
-        details = describe(job, haul, files.values(), results(job, ["failed"]))
+        details = describe(job, haul, files, self._ledger.jobs.results(job, ["failed"]))
         return self._report(night, summary, details, not (job.tally.failed or haul.unreadable))
 
     def _fail(self, night: Night, error: SchlagwerkError) -> None:

@@ -2,12 +2,14 @@
 
 import datetime as dt
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from indexing.formats.changes import Library
+from indexing.formats.names import TargetFormat
 from indexing.settings import AgenticConfig, Options
 
 Name = Annotated[str, Field(pattern=r"^\w[\w-]{0,59}$")]
@@ -27,7 +29,7 @@ class Schedule(BaseModel):
     oai_prefix: str = "oai_dc"
     oai_from: dt.date | None = None
     output: Path | None = None
-    format: Literal["jsonl", "csv", "tsv"] = "jsonl"
+    format: TargetFormat = "jsonl"
     settings: dict[str, Any] = {}
 
     @field_validator("at", mode="before")
@@ -73,6 +75,7 @@ class Plan(BaseModel):
     config: AgenticConfig
     batch_size: int
     contact: str
+    library: Library = Library()
 
     def local(self, moment: float) -> dt.datetime:
         return dt.datetime.fromtimestamp(moment, ZoneInfo(self.timezone))

@@ -8,12 +8,13 @@ from schlagwerk.commands import options
 
 @click.command()
 @click.argument("inputs", nargs=-1, required=True, type=options.PATH)
-@click.option("-o", "--output", required=True, type=options.PATH, help="A .jsonl or .csv file.")
+@click.option("-o", "--output", required=True, type=options.PATH, help=options.OUTPUT_HELP)
 @options.limit
 @options.workers
 @options.indexing
 @options.source_format
 @options.target_format
+@options.change
 def enrich(
     inputs: tuple[Path, ...],
     output: Path,
@@ -21,27 +22,27 @@ def enrich(
     vocabulary: Path | None,
     source_format: str | None,
     target_format: str | None,
+    change: str,
     **flags: Any,
 ) -> int:
     """Give each record of INPUTS its headings and classes. Run again, it resumes."""
     import time
 
-    from indexing.formats.writing import output_format, write_results
-    from orchestrator.intake import Source, open_job
+    from orchestrator.intake import Source
     from orchestrator.ledger import Ledger
-    from schlagwerk.jobs import guard_output, say_where
-    from schlagwerk.running import Crew, checked_model, summary
+    from schlagwerk.output import checked_output, say_where
+    from schlagwerk.running import Crew, checked_model, read_job, summary
     from schlagwerk.settings import load_settings
 
     started = time.monotonic()
     settings = load_settings(**flags)
-    target_format = target_format or output_format(output)
-    guard_output(settings, output, [*inputs, *filter(None, [vocabulary])])
+    read = [*inputs, *filter(None, [vocabulary])]
+    target = checked_output(settings, output, target_format, read, change)
     model, ledger = checked_model(settings, vocabulary).version, Ledger(settings.ledger_url)
     with Crew(settings, ledger, with_llm=settings.llm != "off") as crew:
         source = Source(inputs, limit, source_format)
-        job = crew.finish(open_job(ledger, source, model, settings.config, settings.batch_size))
-    write_results(ledger.jobs.results(job), output, target_format)
+        job = crew.finish(read_job(settings, ledger, source, model))
+    counts = target.write(ledger, job)
     status = summary(ledger, job, time.monotonic() - started)
-    say_where(output)
+    say_where(target, job, counts)
     return status

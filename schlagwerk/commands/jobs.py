@@ -22,16 +22,16 @@ def submit(
     **flags: Any,
 ) -> None:
     """Hand INPUTS to the workers as a job, and print its number."""
-    from orchestrator.intake import Source, open_job
+    from orchestrator.intake import Source
     from orchestrator.ledger import Ledger
     from schlagwerk import jobs
-    from schlagwerk.running import checked_model
+    from schlagwerk.running import checked_model, read_job
     from schlagwerk.settings import load_settings
 
     settings = load_settings(**flags)
     model, ledger = checked_model(settings, vocabulary).version, Ledger(settings.ledger_url)
     source = Source(inputs, limit, source_format)
-    job = open_job(ledger, source, model, settings.config, settings.batch_size)
+    job = read_job(settings, ledger, source, model)
     jobs.submit(settings, ledger, job)
     click.echo(job.id)
 
@@ -58,27 +58,34 @@ def status(job: int | None, watch: bool, as_json: bool) -> int:
 
 @click.command()
 @click.argument("job", type=JOB, required=False)
-@click.option("-o", "--output", default="-", type=options.PATH, help="A .jsonl or .csv file.")
+@click.option("-o", "--output", default="-", type=options.PATH, help=options.OUTPUT_HELP)
 @click.option(
     "--only", type=click.Choice(list(_DECISIONS)), multiple=True, help="Only these records."
 )
 @click.option("--partial", is_flag=True, help="Export what an unfinished job has so far.")
+@click.option("--withdraw", is_flag=True, help="Write what takes the job's fields out again.")
 @options.target_format
+@options.change
 def export(
-    job: int | None, output: Path, only: tuple[str, ...], partial: bool, target_format: str | None
+    job: int | None,
+    output: Path,
+    only: tuple[str, ...],
+    partial: bool,
+    withdraw: bool,
+    target_format: str | None,
+    change: str,
 ) -> int:
     """Write the results of JOB, or of the latest job."""
-    from indexing.formats.writing import output_format
     from orchestrator.ledger import Ledger
     from schlagwerk import jobs
+    from schlagwerk.output import checked_output
     from schlagwerk.settings import load_settings
 
     ledger = Ledger((settings := load_settings()).ledger_url)
     own = jobs.find_job(ledger, job)
-    jobs.guard_output(settings, output, [Path(name) for name in own.inputs])
-    decisions = sorted({_DECISIONS[name] for name in only})
-    target_format = target_format or output_format(output)
-    return jobs.export(ledger, own, decisions, output, target_format, partial)
+    inputs, decisions = list(map(Path, own.inputs)), sorted({_DECISIONS[name] for name in only})
+    target = checked_output(settings, output, target_format, inputs, change, decisions, withdraw)
+    return jobs.export(ledger, own, target, partial)
 
 
 @click.command()

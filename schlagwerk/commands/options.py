@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
+from indexing.formats.names import SourceFormat, TargetFormat
+
 PATH = click.Path(path_type=Path, allow_dash=True)
+OUTPUT_HELP = "A file: .jsonl, .csv, .xlsx, .xml or .mrc (MARC), .pp or .patch (PICA), .pica3."
 
 limit = click.option(
     "--limit", type=click.IntRange(min=1), metavar="N", help="Take only the first N records."
@@ -20,14 +23,26 @@ workers = click.option(
 source_format = click.option(
     "--from",
     "source_format",
-    type=click.Choice(["jsonl", "csv", "tsv"], case_sensitive=False),
+    type=click.Choice(get_args(SourceFormat), case_sensitive=False),
     help="The input's format, where its content does not tell.",
 )
 target_format = click.option(
     "--to",
     "target_format",
-    type=click.Choice(["jsonl", "csv", "tsv"], case_sensitive=False),
+    type=click.Choice(get_args(TargetFormat), case_sensitive=False),
     help="The output's format, where its name does not tell.",
+)
+change = click.option(
+    "--change",
+    type=click.Choice(["accepted", "all"]),
+    default="accepted",
+    show_default=True,
+    help="Which records get their headings in MARC or PICA output.",
+)
+semantic = click.option(
+    "--semantic/--no-semantic",
+    default=None,
+    help="Train the semantic search too (default: if its extra is installed).",
 )
 llm_model = click.option(
     "--llm-model", metavar="NAME", help="One language model for all text types."
@@ -62,6 +77,12 @@ def indexing(command: Callable[..., Any]) -> Callable[..., Any]:
             "target_precision",
             type=click.FloatRange(0.5, 0.99),
             help="The share of right headings wanted in accepted records (default: 0.8).",
+        ),
+        click.option(
+            "--use-existing",
+            flag_value=True,
+            default=None,
+            help="Take a record's own keywords, headings and classes as evidence.",
         ),
         click.option(
             "--llm",

@@ -10,11 +10,7 @@ from schlagwerk.commands import options
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=options.PATH)
 @options.limit
-@click.option(
-    "--semantic/--no-semantic",
-    default=None,
-    help="Train the semantic search too (default: if its extra is installed).",
-)
+@options.semantic
 @click.option(
     "--workers",
     type=click.IntRange(min=1),

@@ -21,27 +21,34 @@ def vocab() -> None:
     help="What the files hold: subject headings, or a class scheme's captions.",
 )
 @click.option("--concordance", is_flag=True, help="The files map one scheme to another.")
-def load(files: tuple[Path, ...], scheme: Any, concordance: bool) -> None:
+@click.option("--add", is_flag=True, help="Add the headings to the loaded ones, or update those.")
+@click.option(
+    "--entity-type",
+    "entity_types",
+    type=click.Choice(["topic", "place", "person", "body", "event", "work"]),
+    multiple=True,
+    help="Load only these kinds of heading.",
+)
+@click.option("--language", default="de", help="Of the labels, where there are several (de).")
+def load(
+    files: tuple[Path, ...],
+    scheme: Any,
+    concordance: bool,
+    add: bool,
+    entity_types: tuple[str, ...],
+    language: str,
+) -> None:
     """Load FILES. Together they replace the edition that was loaded before."""
-    from indexing.model import loading
     from indexing.model.store import ModelStore
-    from indexing.vocabulary.reading import read_classes, read_concordance, read_headings
-    from schlagwerk.progress import count, say
+    from schlagwerk import vocabularies
     from schlagwerk.settings import load_settings
 
+    if (add or entity_types) and (concordance or scheme != "gnd"):
+        raise click.UsageError("--add and --entity-type are for headings. Name all files at once.")
     store = ModelStore(load_settings().models)
     if concordance:
-        mappings = read_concordance(files)
-        version = loading.load_concordances(store, mappings)
-        loaded = ", ".join(
-            f"{count(len(own), 'mapping')} from {source.upper()} to {target.upper()}"
-            for (source, target), own in mappings.items()
-        )
+        vocabularies.load_concordances(store, files)
     elif scheme == "gnd":
-        headings = read_headings(files)
-        version, loaded = loading.load_vocabulary(store, headings), count(len(headings), "heading")
+        vocabularies.load_headings(store, files, language, entity_types, add)
     else:
-        entries = read_classes(files)
-        version = loading.load_classes(store, scheme, entries)
-        loaded = count(len(entries), f"{scheme.upper()} class", f"{scheme.upper()} classes")
-    say(f"Loaded {loaded}. The model is now {version}, in {store.folder}.")
+        vocabularies.load_classes(store, files, scheme, language)

@@ -8,7 +8,7 @@ from indexing.model.loading import load_classes, load_concordances, open_model
 from indexing.records import SCHEMES
 from indexing.settings import AgenticConfig
 from indexing.vocabulary.notations import normalise, repair
-from indexing.vocabulary.reading import read_classes, read_concordance
+from indexing.vocabulary.scheme_reading import read_classes, read_concordance
 from tests.conftest import index
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from indexing.errors import InputError
 from indexing.formats import lines
-from indexing.formats.reading import read_records, read_text
+from indexing.formats.reading import read_text
 from indexing.formats.rows import clean
 
 ROWS = [
@@ -29,17 +29,6 @@ def table(separator=",", header=("id", "title", "abstract"), rows=ROWS):
     text = io.StringIO()
     csv.writer(text, delimiter=separator, lineterminator="\n").writerows([header, *rows])
     return text.getvalue()
-
-
-@pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    path = tmp_path_factory.mktemp("reading") / "records.dat"
-
-    def read(content):
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return list(read_records([path]))
-
-    return read
 
 
 def fields(records):
@@ -195,7 +184,9 @@ def test_a_line_past_the_limit_fails_alone(read, monkeypatch):
         (b'{"name": "x"}\n', "no usable record"),
         (b"a,b\n1,2\n", "header line"),
         (b"PK\x03\x04....", "spreadsheet"),
-        (b"<collection/>", "XML"),
+        (b"<collection/>", "no usable record"),
+        (b"<rss><item/></rss>", "XML with the root 'rss'"),
+        (b"<!DOCTYPE html><html></html>", "web page"),
         (bytes(range(256)) * 9, "not a text file"),
     ],
 )

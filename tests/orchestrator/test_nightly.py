@@ -100,7 +100,7 @@ def test_an_unusable_file_is_reported_each_night_and_stops_no_other(nights):
     nights.put("new.jsonl", a="Wald")
     for expected in (["a"], []):
         ids, report = nights.run(output=nights.drop / "done")
-        assert ids == expected and "scan.pdf is a PDF" in report and "done/" not in report
+        assert ids == expected and "the PDF is damaged" in report and "done/" not in report
 
 
 def test_the_records_of_a_cancelled_night_come_again(nights):

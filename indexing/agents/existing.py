@@ -1,0 +1,83 @@
+"""A record's own keywords, headings and classes as hints, where the user asks for that."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from indexing.agents.case import Case
+from indexing.agents.hints import ClassHint, HeadingHint, Hints
+from indexing.classes.learned import LearnedClassifier
+from indexing.model.model import Model
+from indexing.records import Record
+from indexing.results import Evidence
+from indexing.searches.lexical import match_names
+from indexing.text import Text
+from indexing.vocabulary.notations import normalise, with_main_class
+
+SOURCE = "existing"
+GIVEN, WHOLE_KEYWORD, IN_KEYWORD, CAPTION = 0.95, 0.5, 0.15, 0.5
+"""Rules of thumb. CAPTION scales what a class's caption gives as a keyword."""
+CLASS_POWER, CLASS_FLOOR = 0.8, 0.05
+"""Tuned for nDCG@5 on TIB-SID."""
+MOST_KEYWORDS = 30
+
+
+def existing_hints(record: Record, case: Case, model: Model) -> Hints:
+    has = Evidence(source=SOURCE, detail="the record has it already")
+    hints = Hints(
+        headings=[
+            HeadingHint(id=own, weight=GIVEN, evidence=has)
+            for own in model.vocabulary.current(record.subjects)
+        ],
+        classes=[
+            ClassHint(scheme=scheme, notation=notation, weight=GIVEN, evidence=has)
+            for scheme, notations in record.classes.items()
+            for notation in notations
+        ],
+        odds=_odds(record, case, model),
+    )
+    # A table's "Schlagwörter" may be words, and no ids.
+    words = [own for own in record.subjects if own[:1].isalpha() and "://" not in own]
+    for keyword in [*record.keywords, *words][:MOST_KEYWORDS]:
+        hints.headings += _named(keyword, 1, f"the record's keyword “{keyword}”", model)
+    for hint in hints.classes:
+        captions = model.captions.get(hint.scheme)
+        if captions and hint.scheme not in _learned(model):
+            for notation in normalise(hint.scheme, hint.notation):
+                detail = f"the caption of the record's class {notation}"
+                hints.headings += _named(captions.caption(notation) or "", CAPTION, detail, model)
+    return hints
+
+
+def _learned(model: Model) -> dict[str, LearnedClassifier]:
+    return {s: own for s, own in model.classifiers.items() if isinstance(own, LearnedClassifier)}
+
+
+def _named(words: str, scale: float, detail: str, model: Model) -> Iterator[HeadingHint]:
+    text, vocabulary = Text.of(words), model.vocabulary
+    match = match_names(text, vocabulary.names, 3, model.ranked)
+    for place in np.flatnonzero((match["exactness"] > 0) & ~match["nested"]):
+        weight = WHOLE_KEYWORD if match["words"][place] == len(text.content()) else IN_KEYWORD
+        yield HeadingHint(
+            id=vocabulary.ids[vocabulary.names.heading[match["name"][place]]],
+            weight=scale * weight * (0.3 if match["qualifier"][place] < 0 else 1),
+            evidence=Evidence(source=SOURCE, detail=detail),
+        )
+
+
+def _odds(record: Record, case: Case, model: Model) -> dict[str, float]:
+    """Headings that go with the record's classes in the training records gain on the others."""
+    keywords, logs = case.keyword.data, []
+    headings, scores = keywords.candidates[keywords.proposed], keywords.scores[keywords.proposed]
+    for scheme, written in record.classes.items():
+        notations = [notation for own in written for notation in normalise(scheme, own)]
+        labels = [label for notation in notations for label in with_main_class(scheme, notation)]
+        if labels and len(headings) and (classifier := _learned(model).get(scheme)):
+            shares = classifier.agreement(headings, labels) + CLASS_FLOOR
+            if (known := ~np.isnan(shares)).any():
+                usual = np.average(shares[known], weights=scores[known] + 1e-9)
+                logs.append(np.where(known, np.log(shares / usual), 0))
+    if not logs:
+        return {}
+    odds = np.exp(CLASS_POWER * np.mean(logs, axis=0)).tolist()
+    return {model.vocabulary.ids[row]: own for row, own in zip(headings, odds, strict=True)}

@@ -1,0 +1,116 @@
+"""BibTeX and BibLaTeX."""
+
+import logging
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from indexing.formats.fields import TOO_LONG
+from indexing.formats.lines import MAX_LINE, Line
+from indexing.formats.rows import Row
+from indexing.text import MAX_ABSTRACT
+
+_START = re.compile(r"(?:^|(?<=\}))\s*@\s*(\w+)\s*[{(]")
+_KEY = re.compile(r"\s*([^\s,={}]*)\s*(?:,|(?=[})]))")
+_NAME = re.compile(r"(?:[\s,]|%[^\n]*\n)*+([\w:.+-]+)\s*=")
+_WORD = re.compile(r'\s*(?:([{"])|([^\s,#{}()"]+))')
+_SIGN = re.compile(r'\\.|[{}"]')
+_JOINED = re.compile(r"\s*#")
+_END = re.compile(r"(?:[\s,]|%[^\n]*\n)*+[})]")
+
+
+def read_bibtex(lines: Iterator[Line]) -> Iterator[Row]:
+    strings: dict[str, str] = {}
+    for number, kind, body, error in _entries(lines):
+        if kind in ("comment", "preamble") and not error:
+            continue
+        key = None if kind == "string" else _KEY.match(body)
+        try:
+            fields = _fields(body, key.end() if key else 0, strings)
+        except ValueError as fault:
+            fields, error = {}, error or f"{fault}. Mend or remove the entry"
+        if kind == "string" and not error:
+            strings |= fields
+        else:
+            yield Row(number, {"id": key[1] if key else ""} | _values(fields), error)
+
+
+def _entries(lines: Iterator[Line]) -> Iterator[tuple[int, str, str, str | None]]:
+    """An entry ends where the next begins, so an open brace swallows no other."""
+    number, kind, size, error = 0, "comment", 0, None
+    parts: list[str] = []
+    for line in lines:
+        before, *rest = _START.split(line.text) if not line.text.startswith("%") else [line.text]
+        size += len(before)
+        error = error or line.error or (TOO_LONG if size > MAX_LINE else None)
+        parts += [] if error else [before]
+        for name, body in zip(rest[::2], rest[1::2], strict=True):
+            yield number, kind, "".join(parts), error
+            number, kind, size, error, parts = line.number, name.lower(), 0, None, [body]
+    yield number, kind, "".join(parts), error
+
+
+def _fields(body: str, place: int, strings: dict[str, str]) -> dict[str, str]:
+    fields = {}
+    while name := _NAME.match(body, place):
+        value, place = "", name.end()
+        while word := _WORD.match(body, place):
+            place = _closing(body, word.end(), word[1]) if word[1] else word.end()
+            value += (
+                body[word.end() : place - 1] if word[1] else strings.get(word[2].lower(), word[2])
+            )
+            value = value[: 2 * MAX_ABSTRACT]  # strings that are made of strings could grow fast
+            if not (joined := _JOINED.match(body, place)):
+                break
+            place = joined.end()
+        fields[name[1].lower()] = value
+    if not _END.match(body, place):
+        raise ValueError("a field is not written as name = {value}, or the entry is not closed")
+    return fields
+
+
+def _closing(body: str, place: int, opening: str) -> int:
+    depth = int(opening == "{")
+    for sign in _SIGN.finditer(body, place):
+        depth += {"{": 1, "}": -1}.get(sign[0], 0)
+        if not depth and sign[0] == ("}" if opening == "{" else '"'):
+            return sign.end()
+    raise ValueError("a brace or a quotation mark is not closed")
+
+
+def _values(fields: dict[str, str]) -> dict[str, Any]:
+    def plain(*names: str) -> str:
+        return _plain(next(filter(None, map(fields.get, names)), ""))
+
+    return {
+        "title": plain("title", "booktitle"),
+        "subtitle": plain("subtitle"),
+        "abstract": plain("abstract"),
+        "language": plain("language", "langid"),
+        "keywords": re.split("[,;]", plain("keywords", "keyword")),
+        "authors": re.split(r"\sand\s", plain("author", "editor")),
+        "year": plain("year", "date"),
+        "isbn": fields.get("isbn"),
+        "doi": fields.get("doi", "").replace("\\", ""),
+        "links": [fields.get("url")],
+    }
+
+
+def _plain(tex: str) -> str:
+    if "\\" in tex or tex.count("$") > 1:
+        # In a bibliography these are what they look like.
+        escaped = re.sub(r"(?<!\\)([%&#])", r"\\\1", tex)
+        try:
+            return str(_converter().latex_to_text(escaped))
+        except Exception:  # it raises what its templates and its recursion do
+            tex = re.sub(r"\\[a-zA-Z]+|[\\$]", "", tex)
+    return re.sub("[{}]", "", tex).replace("---", "—").replace("--", "–").replace("~", " ")
+
+
+@cache
+def _converter() -> Any:
+    from pylatexenc.latex2text import LatexNodes2Text
+
+    logging.getLogger("pylatexenc").setLevel(logging.CRITICAL)
+    return LatexNodes2Text()

@@ -1,0 +1,106 @@
+"""From an item of any format to a Record."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from indexing.formats.fields import Entry
+from indexing.formats.layouts import flat_record
+from indexing.formats.marc import titles as marc
+from indexing.formats.pica import titles as pica
+from indexing.formats.rows import (
+    ID_SEPARATORS,
+    Columns,
+    Row,
+    heading_id,
+    items_of,
+    text_of,
+    texts_of,
+)
+from indexing.formats.texts import split_text
+from indexing.identifiers import doi_in, isbns_in
+from indexing.records import SCHEMES, Record, Scheme
+from indexing.results import Decision
+
+COLUMNS = Columns(
+    {
+        "id": "record_id document_id ppn idn mms_id identifier identnummer kennung nr nummer",
+        "title": "titel haupttitel hauptsachtitel sachtitel buchtitel dc_title",
+        "subtitle": "untertitel titelzusatz zusatz",
+        "abstract": "zusammenfassung kurzfassung summary inhaltsangabe description beschreibung "
+        "dc_description inhalt",
+        "text": "",
+        "language": "sprache lang dc_language",
+        "subjects": "subject_uris gnd gnd_ids schlagwörter schlagwoerter schlagworte",
+        "keywords": "stichwörter stichwoerter stichworte",
+        "decision": "",
+        "dk": "udc udk",
+        "rvk": "",
+        "ddc": "dewey",
+        "bk": "bkl basisklassifikation",
+        "authors": "author autor autoren verfasser creator",
+        "year": "jahr erscheinungsjahr",
+        "isbn": "isbns",
+        "doi": "",
+        "links": "link url",
+    },
+    needs_one_of=("title", "abstract", "text"),
+    flatten=flat_record,
+)
+MOST_KEYWORDS, MOST_OTHERS = 200, 10
+_SYNTAXES = {"marc": marc, "pica": pica}
+
+
+def kind_of(item: Entry | Row) -> str:
+    """Exports mix titles with holdings and authority records."""
+    if isinstance(item, Row) or item.error:
+        return "title"
+    return str(_SYNTAXES[item.syntax].kind_of(item.fields))
+
+
+def to_record(item: Entry | Row, name: str) -> Record:
+    values = (
+        item.values if isinstance(item, Row) else _SYNTAXES[item.syntax].read_title(item.fields)
+    )
+    place = re.findall(r"(?<=sheet ).*(?=,)|(?<=line )\d+$|(?<=^record )\d+", item.where)
+    record_id = text_of(values.get("id")) or ":".join([name, *place])
+    if item.error:
+        where = "at its end" if item.where == "line 0" else item.where
+        return Record(id=record_id, error=f"{name}, {where}: {item.error}.")
+    record = _record(record_id, values)
+    if isinstance(item, Entry) and item.is_whole:
+        setattr(record, item.syntax, item.fields.pack())
+    return record
+
+
+def _record(record_id: str, values: Mapping[str, Any]) -> Record:
+    title = " : ".join(texts_of([values.get("title"), values.get("subtitle")]))
+    abstract, text = text_of(values.get("abstract")), values.get("text")
+    if text and not abstract:
+        whole = text if isinstance(text, str) else text_of(text)
+        title, abstract = map(text_of, (title, whole) if title else split_text(whole))
+    # In a file that `enrich` wrote, the headings are proposals and no librarian's.
+    indexing = {} if text_of(values.get("decision")) in get_args(Decision) else values
+    references = items_of(indexing.get("subjects"), ID_SEPARATORS)
+    year = re.search(r"\b(1[4-9]|20)\d\d", text_of(values.get("year")))
+    links = items_of(values.get("links"), r"\s|")
+    return Record(
+        id=record_id,
+        title=title,
+        abstract=abstract,
+        language=text_of(values.get("language")),
+        subjects=list(dict.fromkeys(map(heading_id, references))),
+        keywords=items_of(values.get("keywords"))[:MOST_KEYWORDS],
+        classes={s: own for s in SCHEMES if (own := _notations(s, indexing.get(s)))},
+        authors=items_of(values.get("authors"))[:MOST_OTHERS],
+        year=int(year[0]) if year else None,
+        isbns=isbns_in(" ; ".join(texts_of(values.get("isbn"))))[:MOST_OTHERS],
+        doi=doi_in(text_of(values.get("doi"))),
+        links=[link for link in links if re.match("(?i)https?://", link)][:MOST_OTHERS],
+    )
+
+
+def _notations(scheme: Scheme, value: object) -> list[str]:
+    if isinstance(value, str) and re.fullmatch(r"\s*\d{1,3},\d+\s*", value):
+        return [value.strip().replace(",", ".")]  # a German spreadsheet took it for a number
+    return items_of(value, ";|" if scheme == "dk" else ";|,")

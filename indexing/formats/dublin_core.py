@@ -1,0 +1,35 @@
+"""Dublin Core, as OAI-PMH and SRU deliver it."""
+
+import re
+from typing import Any
+
+from lxml.etree import _Element as Element
+
+from indexing.formats.markup import text_in, texts_in, without_tags
+
+_CLASS = re.compile(r"(?:info:eu-repo/classification/ddc/|ddc:\s*)?(\d{3}(?:\.\d+)?)(?: (\D.*))?")
+
+
+def read_dublin_core(record: Element) -> dict[str, Any]:
+    inner = record.find(".//{*}dc")
+    core = record if inner is None else inner
+    if inner is None and core.find("{*}title") is None and core.find("{*}description") is None:
+        return {}
+    titles, identifiers = texts_in(core, "{*}title"), texts_in(core, "{*}identifier")
+    subjects = {text: _CLASS.fullmatch(text) for text in texts_in(core, "{*}subject")}
+    numbers = (e for e in core.iterfind("{*}identifier") if "dnb:IDN" in e.attrib.values())
+    own = text_in(record.find("{*}header/{*}identifier")) or text_in(next(numbers, None))
+    return {
+        "id": own or identifiers[:1],
+        # The DNB adds the statement of responsibility after a slash.
+        "title": " : ".join(title.partition(" / ")[0] for title in titles),
+        "abstract": without_tags(" ".join(texts_in(core, "{*}description"))),
+        "language": text_in(core.find("{*}language")),
+        "subjects": [text for text in subjects if "d-nb.info/gnd/" in text],
+        "keywords": [match[2] if match else text for text, match in subjects.items()],
+        "ddc": [match[1] for match in subjects.values() if match and not match[2]],
+        "authors": texts_in(core, "{*}creator"),
+        "year": text_in(core.find("{*}date")),
+        "isbn": [text for text in identifiers if re.match(r"(?i)(urn:)?isbn|[\d-]{9,}[\dX]", text)],
+        "doi": identifiers,
+    }

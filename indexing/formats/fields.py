@@ -1,0 +1,87 @@
+"""A MARC or PICA record as a list of fields, which can be written again as it came."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from indexing.formats.documents import MAX_RECORD
+
+TOO_LONG = f"it has over {MAX_RECORD:,} bytes. Check that the file is whole"
+
+
+class Field(NamedTuple):
+    tag: str
+    mark: str = ""
+    """MARC's two indicators, or PICA's occurrence."""
+    subfields: list[tuple[str, str]] = []  # noqa: RUF012
+    value: str | None = None
+    """Of MARC's leader and control fields."""
+
+    def all(self, codes: str) -> list[str]:
+        return [value for code, value in self.subfields if code and code in codes]
+
+    def first(self, codes: str) -> str:
+        for code, value in self.subfields:
+            if code and code in codes:
+                return value
+        return ""
+
+
+class Fields(list[Field]):
+    def tagged(self, *tags: str) -> list[Field]:
+        return [field for field in self if field.tag in tags]
+
+    def all(self, tag: str, codes: str) -> list[str]:
+        return [value for field in self if field.tag == tag for value in field.all(codes)]
+
+    def first(self, tag: str, codes: str) -> str:
+        return next(iter(self.all(tag, codes)), "")
+
+    def control(self, tag: str) -> str:
+        return next((field.value or "" for field in self if field.tag == tag), "")
+
+    def pack(self) -> str:
+        return json.dumps(self, ensure_ascii=False, separators=(",", ":"))
+
+    @classmethod
+    def unpack(cls, packed: str) -> "Fields":
+        return cls(
+            Field(tag, mark, [(code, text) for code, text in subfields], value)
+            for tag, mark, subfields, value in json.loads(packed)
+        )
+
+    def with_fields(self, added: Iterable[Field]) -> "Fields":
+        """Each goes after the last field that does not sort behind it."""
+        fields = Fields(self)
+        for field in added:
+            before = (place + 1 for place, own in enumerate(fields) if _precedes(own, field))
+            fields.insert(max(before, default=0), field)
+        return fields
+
+
+def _precedes(own: Field, new: Field) -> bool:
+    return own.tag == "LDR" or (own.tag[:3].isdigit() and own.tag <= new.tag)
+
+
+@dataclass
+class Entry:
+    """One record of a MARC or PICA file. With an `error`, its fields are what could be saved."""
+
+    syntax: Literal["marc", "pica"]
+    where: str
+    fields: Fields
+    error: str | None = None
+    is_whole: bool = True
+    """Whether the fields are all that the catalogue has."""
+
+
+def subfields_of(content: str, delimiter: str = "\x1f") -> list[tuple[str, str]]:
+    return [(part[0], part[1:]) for part in content.split(delimiter)[1:] if part]
+
+
+def numbered(pieces: Iterable[tuple[int, bytes | None]]) -> Iterator[tuple[str, bytes | None]]:
+    """The pieces of a binary file that are more than padding, each with its position."""
+    filled = (own for own in pieces if own[1] is None or own[1].strip(b"\0\x1a\x1d\r\n\t "))
+    for number, (offset, content) in enumerate(filled, 1):
+        yield f"record {number} at byte {offset}", content

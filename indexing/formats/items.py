@@ -1,0 +1,82 @@
+"""A document's items: MARC and PICA entries, or rows of named values."""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+from indexing.errors import InputError
+from indexing.formats.bibtex import read_bibtex
+from indexing.formats.documents import Document
+from indexing.formats.excel import read_workbook
+from indexing.formats.fields import Entry
+from indexing.formats.jsonl import read_json_rows
+from indexing.formats.lines import Line, lines_of
+from indexing.formats.marc.binary import read_binary
+from indexing.formats.marc.mnemonic import read_mnemonic
+from indexing.formats.pica.syntax import read_pica
+from indexing.formats.ris import read_ris
+from indexing.formats.rows import Columns, Row
+from indexing.formats.table import HEADER_LINES, read_table_rows
+from indexing.formats.telling import tell
+from indexing.formats.texts import read_pdf, read_plain, read_short_texts
+from indexing.formats.xml import read_xml
+
+_TEXT_SUFFIXES = ("", ".txt", ".text", ".md")
+
+
+def read_items(
+    document: Document, columns: Columns, source_format: str | None = None
+) -> Iterator[Entry | Row]:
+    if document.damage and not document.head:
+        raise InputError(f"{document.name}: {document.damage}.")
+    item = None
+    for item in _read(document, columns, source_format):
+        yield item
+    if document.damage and not (item and item.error):
+        yield Row(0, error=document.damage)
+
+
+def _read(document: Document, columns: Columns, named: str | None) -> Iterator[Entry | Row]:
+    lines = lines_of(document)
+    match named or tell(document):
+        case "marc":
+            return read_binary(document) if b"\x1e" in document.head else read_xml(document)
+        case "mrk":
+            return read_mnemonic(lines)
+        case "pica":
+            return read_pica(document) if tell(document) != "xml" else read_xml(document)
+        case "xml" | "marcxml":
+            return read_xml(document)
+        case "xlsx":
+            return read_workbook(document, columns)
+        case "pdf":
+            return iter([read_pdf(document)])
+        case "ris":
+            return read_ris(lines)
+        case "bibtex":
+            return read_bibtex(lines)
+        case "annif":
+            return read_short_texts(lines)
+        case "jsonl":
+            return read_json_rows(lines, columns, document.name)
+        case "turtle":
+            raise InputError(f"{document.name} is RDF. Load it with `schlagwerk vocab load`.")
+    head = list(itertools.islice((own for own in lines if own.error or own.text.strip()), 1))
+    head += itertools.islice(lines, HEADER_LINES)
+    lines = itertools.chain(head, lines)
+    may_be_text = not named and document.suffix in _TEXT_SUFFIXES and "text" in columns.needs_one_of
+    if named == "text" or (may_be_text and (document.key or _is_prose(head, columns))):
+        return iter([read_plain(document, lines)])
+    return read_table_rows(lines, columns, document.name)
+
+
+def _is_prose(head: list[Line], columns: Columns) -> bool:
+    """A table whose header is unknown must get its error, and not pass as one long text."""
+    lines = [line.text.strip("\n") for line in head if line.text.strip()]
+    for place, line in enumerate(lines):
+        named = columns.match(re.split(r"[\t;,|]", line.replace('"', "")))
+        if ("title" in named and not place) or (len(named) > 1 and columns.usable(named)):
+            return False
+    counts = [{line.count(sign) for line in lines} for sign in "\t;|"]
+    counts.append({len(re.findall(r",(?! )", line)) for line in lines})
+    return len(lines) < 2 or not any(len(own) == 1 and 0 not in own for own in counts)

@@ -1,0 +1,124 @@
+"""Binary MARC (ISO 2709), in UTF-8 or MARC-8.
+
+Records are cut at their terminator and checked against their directory. pymarc trusts the
+lengths, so one wrong digit would cost all records after it.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+
+from indexing.formats.documents import Document
+from indexing.formats.fields import TOO_LONG, Entry, Field, Fields, numbered, subfields_of
+from indexing.formats.lines import decode
+
+MAX_FIELD, MAX_RECORD = 9_999, 99_999
+_LEADER = 24
+# A leader and its directory, as they follow a record that has lost its end.
+_BEGINNING = re.compile(rb"\d{5}[a-z][a-z ].{3}22\d{5}.{3}4[5 ].{2}(?:\w{3}\d{9})+\x1e")
+_NOT_MARC8 = re.compile(rb"[\x80-\x87\x91-\x97\xaf\xbb\xbe\xbf\xc9-\xdf\xfc\xfd\xff]")
+_LATIN1_UMLAUT = re.compile(rb"\xe4[^aonAON\x80-\xff]|[a-zA-Z]\xf6[cfgpsw]")
+
+
+def read_binary(document: Document) -> Iterator[Entry]:
+    for where, content in numbered(_records(document)):
+        yield _entry(where, content) if content else Entry("marc", where, Fields(), TOO_LONG)
+
+
+def _records(document: Document) -> Iterator[tuple[int, bytes | None]]:
+    for offset, piece in document.pieces(b"\x1d"):
+        if piece is None:
+            yield offset, None
+            continue
+        content = piece.removeprefix(b"\xef\xbb\xbf").lstrip(b"\0\x1a\r\n")
+        offset, start = offset + len(piece) - len(content), 0
+        if content[:5] != b"%05d" % len(content):
+            for match in _BEGINNING.finditer(content, 1):
+                yield offset + start, content[start : match.start()]
+                start = match.start()
+        yield offset + start, content[start:]
+
+
+def _entry(where: str, content: bytes) -> Entry:
+    directory, *parts = content.rstrip(b"\x1d\r\n").removesuffix(b"\x1e").split(b"\x1e")
+    leader, directory = directory[:_LEADER].decode("ascii", "replace"), directory[_LEADER:]
+    entries = [directory[place : place + 12] for place in range(0, len(directory), 12)]
+    is_sound = bool(entries) and all(re.fullmatch(rb"\w{3}\d{9}", own) for own in entries)
+    if not is_sound or len(entries) != len(parts) or not _fits(entries, parts, content):
+        saved = [Field("001", value=decode(parts[0]))] if parts and directory[:3] == b"001" else []
+        cause = "its directory does not fit its fields" if parts else "it is no MARC record"
+        return Entry("marc", where, Fields(saved), f"{cause}. Export it again")
+    # The fields may lie in another order than the directory's. Past 99,999 its starts overflow.
+    order = sorted(range(len(entries)), key=lambda n: entries[n][7:] * (len(content) <= MAX_RECORD))
+    text = _decoder(content, leader)
+    found = {n: _field(entries[n][:3].decode(), text(p)) for n, p in zip(order, parts, strict=True)}
+    unicode = Field("LDR", value=f"{leader[:9]}a{leader[10:]}")
+    return Entry("marc", where, Fields([unicode, *(found[n] for n in range(len(found)))]))
+
+
+def _fits(entries: list[bytes], parts: list[bytes], content: bytes) -> bool:
+    """A program that has changed the encoding leaves the lengths of the one before."""
+    stated = sorted(int(entry[3:7]) - 1 for entry in entries)
+    if stated == sorted(map(len, parts)) or len(content) > MAX_RECORD:
+        return True
+    texts = [decode(part) for part in parts]
+    return stated in (sorted(map(len, texts)), sorted(len(text.encode()) for text in texts))
+
+
+def _field(tag: str, text: str) -> Field:
+    if "\x1f" not in text and (tag < "010" or len(text) > 2):
+        return Field(tag, value=text)
+    return Field(tag, text.partition("\x1f")[0].ljust(2)[:2], subfields_of(text))
+
+
+def _decoder(content: bytes, leader: str) -> Callable[[bytes], str]:
+    """The leader is often wrong. MARC-8 is hardly ever valid UTF-8, so the bytes decide."""
+    has_escapes = b"\x1b" in content and leader[9:10] != "a"
+    try:
+        content.decode()
+        return _from_marc8 if has_escapes and content.isascii() else bytes.decode
+    except UnicodeDecodeError:
+        is_latin = _NOT_MARC8.search(content) or _LATIN1_UMLAUT.search(content)
+        is_mostly_utf8 = re.search(rb"\xc3[\xa4\xb6\xbc\x9f]|\xcc\x88", content)
+        return _from_marc8 if has_escapes or not (is_latin or is_mostly_utf8) else decode
+
+
+def _from_marc8(content: bytes) -> str:
+    from pymarc.marc8 import MARC8ToUnicode
+
+    kept = {b"\x88": "\x98", b"\x89": "\x9c"}  # the non-sorting marks, which pymarc drops
+    converter, text = MARC8ToUnicode(quiet=True), ""
+    for part in re.split(rb"(\x1f.?|\x88|\x89)", content):
+        try:
+            is_mark = part.startswith(b"\x1f")
+            text += decode(part) if is_mark else kept.get(part) or converter.translate(part)
+        except TypeError:  # an escape sequence is cut off
+            text += "\ufffd"
+    return text
+
+
+def write_binary(fields: Fields) -> bytes:
+    """In UTF-8. What the format cannot hold is a ValueError."""
+    directory, data = b"", b""
+    for field in fields:
+        if field.tag != "LDR":
+            content = _content(field).encode() + b"\x1e"
+            if len(content) > MAX_FIELD or not re.fullmatch(r"\w{3}", field.tag, re.ASCII):
+                raise ValueError(f"its field {field.tag} has a bad tag or over {MAX_FIELD:,} bytes")
+            directory += b"%s%04d%05d" % (field.tag.encode(), len(content), len(data))
+            data += content
+    base = _LEADER + len(directory) + 1
+    if (size := base + len(data) + 1) > MAX_RECORD:
+        raise ValueError(f"it has over {MAX_RECORD:,} bytes")
+    old = re.sub("[^ -~]|#", " ", fields.control("LDR")).ljust(_LEADER)
+    leader = f"{size:05}{old[5:9]}a22{base:05}{old[17:20]}4500"
+    return leader.encode() + directory + b"\x1e" + data + b"\x1d"
+
+
+def _content(field: Field) -> str:
+    def plain(text: str) -> str:
+        return re.sub("[\x1d-\x1f]", " ", text)
+
+    if field.value is not None:
+        return plain(field.value)
+    subfields = (f"\x1f{plain(code[:1] or ' ')}{plain(value)}" for code, value in field.subfields)
+    return re.sub("[^ -~]", " ", field.mark) + "".join(subfields)

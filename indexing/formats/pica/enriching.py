@@ -1,0 +1,86 @@
+"""Adds a result's headings and classes to a PICA record, as K10plus has them."""
+
+import re
+from collections.abc import Iterable
+
+from indexing.formats.changes import (
+    PROCESS,
+    Change,
+    Stamp,
+    confidence,
+    in_form_of,
+    selected_classes,
+)
+from indexing.formats.fields import Field, Fields
+from indexing.formats.pica.syntax import write_plain
+from indexing.formats.pica.titles import HEADING_TAGS, heading_in, notations_in, scheme_of
+from indexing.records import Record
+from indexing.results import Result
+from indexing.vocabulary.notations import normalise
+
+_CLASS_TAGS = {"ddc": ("045F", ""), "bk": ("045Q", "01"), "rvk": ("045R", ""), "dk": ("045X", "")}
+_PICA3_TAGS = {"ddc": "5010", "rvk": "5090", "bk": "5301"}
+
+
+def fields_of(record: Record) -> Fields:
+    """Its own, or for a record of another format the few that identify it."""
+    if record.pica:
+        return Fields.unpack(record.pica)
+    values = (("003@", "0", record.id), ("021A", "a", record.title), ("047I", "a", record.abstract))
+    return Fields(Field(tag, "", [(code, value)]) for tag, code, value in values if value)
+
+
+def change(record: Record, result: Result, stamp: Stamp) -> Change:
+    before, isil = fields_of(record), stamp.library.isil
+    sources = [PROCESS, *filter(None, [isil])]
+    kept = Fields(field for field in before if field.all("A") not in ([PROCESS], sources))
+    ids = {*map(heading_in, kept.tagged(*HEADING_TAGS)), *record.subjects}
+    given = [(scheme_of(field), written) for field in kept for written in notations_in(field)]
+    given += [(scheme, written) for scheme, own in record.classes.items() for written in own]
+    has = {(s, notation) for s, written in given if s for notation in normalise(s, written)}
+    source, added = [("A", own) for own in sources], []
+    for subject in result.subjects:
+        if subject.selected and subject.id not in ids:
+            # $9 would be the catalogue's own number for the heading, which is not known here.
+            link = [("7", f"gnd/{subject.id}")] * ("/" not in subject.id)
+            made = f"maschinell generiert: {confidence(subject.score)}"
+            subfields = [*link, ("a", subject.label), ("k", made), ("v", f"{stamp.date:%Y%m%d}")]
+            added.append(in_form_of(record.pica, Field("044L", "", subfields + source)))
+    for scheme, entry in selected_classes(result):
+        if (scheme, entry.notation) not in has:
+            code = [("i", "udc")] * (scheme == "dk")
+            added.append(Field(*_CLASS_TAGS[scheme], [*code, ("a", entry.notation), *source]))
+    return Change(before, kept.with_fields(added))
+
+
+def as_plain(fields: Fields) -> bytes:
+    return _block(map(write_plain, fields))
+
+
+def as_patch(own: Change) -> bytes:
+    removed, added = own.difference()
+    if not (removed or added):
+        return b""
+    if not re.fullmatch(r"[\dXx]+", number := own.before.first("003@", "0")):
+        raise ValueError("a patch needs the catalogue's number (PPN) as the record's id")
+    marked = [*(("-", field) for field in removed), *(("+", field) for field in added)]
+    marked.sort(key=lambda line: line[1].tag)
+    return _block([f"  003@ $0{number}", *(f"{m} {write_plain(f)}" for m, f in marked)])
+
+
+def as_pica3(own: Change, stamp: Stamp) -> bytes:
+    """Lines to paste into WinIBW, below the number of the record that they belong to."""
+    lines, library = [], stamp.library
+    for field in own.difference()[1]:
+        text = field.first("a").replace("$", "$$")
+        if (scheme := scheme_of(field)) is None:
+            lines.append(f"{library.pica3_heading_tag} {text}")
+        elif scheme == "dk":
+            lines.append(f"{library.pica3_dk_tag} DK {text}")
+        else:
+            lines.append(f"{_PICA3_TAGS[scheme]} {text}")
+    return _block([f"0100 {own.before.first('003@', '0')}", *lines]) if lines else b""
+
+
+def _block(lines: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in (*lines, "")).encode()

@@ -1,0 +1,130 @@
+"""PICA+ in its plain, normalized, binary and import forms, and as WinIBW downloads it."""
+
+import re
+from collections.abc import Iterator
+
+from indexing.formats.documents import Document
+from indexing.formats.fields import TOO_LONG, Entry, Field, Fields, numbered, subfields_of
+from indexing.formats.lines import MAX_LINE, Line, decode, lines_of
+
+_TAG = r"(\d{3}[A-Z@])(?:/(\d{2,3}))?"
+_PACKED = re.compile(rf"{_TAG} *(\x1f.*)?", re.DOTALL)
+_PLAIN = re.compile(rf"\s*{_TAG}\s*(([$ƒ]).*)")
+_DOWNLOAD = re.compile(r"SET: .*?(?:PPN: *(\w+)|$)")
+_PICA3 = re.compile(r"(\d{4}) (.*)")
+_FROM_PICA3 = {
+    "0500": ("002@", "0"), "1100": ("011@", "a"), "1500": ("010@", "a"), "2000": ("004A", "0"),
+    "4000": ("021A", "a"), "4207": ("047I", "a"), "5010": ("045F", "a"), "5090": ("045R", "a"),
+    "5301": ("045Q", "a"), "5520": ("044N", "a"), "51": ("041A", "8"), "555": ("044K", "8"),
+    "558": ("044L", "8"),
+}  # fmt: skip
+
+
+def read_pica(document: Document) -> Iterator[Entry]:
+    is_packed = b"\x1e" in document.head and b"\x1f" in document.head
+    return _read_packed(document) if is_packed else _read_plain(lines_of(document))
+
+
+def _read_packed(document: Document) -> Iterator[Entry]:
+    entry = None
+    separator = b"\x1d" if b"\x1d" in document.head else b"[\x1d\n]"
+    for where, content in numbered(document.pieces(separator)):
+        new = (
+            _packed(where, decode(content)) if content else Entry("pica", where, Fields(), TOO_LONG)
+        )
+        if entry and not new.error and all(field.tag >= "1" for field in new.fields):
+            entry.fields += new.fields  # old dumps close each library's block like a record
+            continue
+        if entry:
+            yield entry
+        entry = new
+    if entry:
+        yield entry
+
+
+def _packed(where: str, content: str) -> Entry:
+    entry = Entry("pica", where, Fields())
+    parts = [part.strip("\r\n") for part in content.rstrip("\x1d").split("\x1e")]
+    if "\x1f" not in parts[0] and len(parts) > 1:  # a header
+        del parts[0]
+    for part in filter(None, parts):
+        if match := _PACKED.fullmatch(part.lstrip(" ")):
+            entry.fields.append(Field(match[1], match[2] or "", subfields_of(match[3] or "")))
+        elif part.strip():
+            entry.error = f"{part[:20]!r} is no PICA field. Export the record again"
+    if not content.endswith(("\n", "\x1d", "\x1e")):
+        entry.error = "the file is cut off here. Copy or export it again"
+    return entry
+
+
+def _read_plain(lines: Iterator[Line]) -> Iterator[Entry]:
+    entry, size, after_gap, is_download = None, 0, False, False
+    for line in lines:
+        if not line.error and (not line.text.strip() or line.text.startswith(("#", "```"))):
+            after_gap = not is_download
+            continue
+        header, field = _DOWNLOAD.match(line.text), _plain_field(line.text)
+        if entry and (header or (field and _begins_record(field, entry, after_gap, is_download))):
+            yield entry
+            entry = None
+        if entry is None:
+            if not (header or field or line.error):
+                continue
+            entry, size = Entry("pica", f"line {line.number}", Fields()), 0
+        if line.error or (size := size + len(line.text)) > MAX_LINE:
+            entry.error = line.error or TOO_LONG
+        elif field:
+            entry.fields.append(field)
+        elif header:
+            is_download, number = True, header[1] or ""
+        elif not is_download:
+            entry.error = f"line {line.number} is no field. Join it to the line before"
+        elif field := _pica3_field(line.text):
+            entry.fields += [field] if entry.fields else [Field("003@", "", [("0", number)]), field]
+            entry.is_whole = False
+        after_gap = False
+    if entry:
+        yield entry
+
+
+def _begins_record(field: Field, entry: Entry, after_gap: bool, is_download: bool) -> bool:
+    """Fields are sorted, so a new record shows even where empty lines are lost or doubled."""
+    if is_download or not entry.fields or field.tag >= "1":
+        return False
+    last = entry.fields[-1]
+    if after_gap and (field.tag < last.tag or field.tag == last.tag == "021A"):
+        return True
+    is_head = field.tag <= "003@" and field.tag <= last.tag and bool(entry.fields.tagged("003@"))
+    return is_head and (last.tag > "003@" or field.tag == "003@")
+
+
+def _plain_field(line: str) -> Field | None:
+    if not (match := _PLAIN.match(line)):
+        return None
+    return Field(match[1], match[2] or "", _subfields(match[3], match[4]))
+
+
+def _subfields(content: str, sign: str) -> list[tuple[str, str]]:
+    if sign == "ƒ":
+        return subfields_of(content, sign)
+    found = re.findall(r"\$(\w)((?:\$\$|\$(?!\w)|[^$])*+)", content)
+    return [(code, value.replace("$$", "$")) for code, value in found]
+
+
+def _pica3_field(line: str) -> Field | None:
+    """The few fields of the cataloguers' own notation that indexing needs."""
+    if not (match := _PICA3.match(line)):
+        return None
+    known = (_FROM_PICA3.get(match[1][:length]) for length in (4, 3, 2))
+    if not (target := next(filter(None, known), None)):
+        return None
+    (tag, code), content = target, re.sub(r"^(!\w+!|/1)", "", match[2]).replace("ƒ", "$")
+    if tag == "021A" and "$" not in content:  # before RDA, punctuation marked the subfields
+        content = content.replace(" / ", "$h", 1).replace(" : ", "$d", 1)
+    return Field(tag, "", _subfields(f"${code}{content}", "$"))
+
+
+def write_plain(field: Field) -> str:
+    tag = f"{field.tag}/{field.mark}" if field.mark else field.tag
+    content = "".join(f"${code}{value.replace('$', '$$')}" for code, value in field.subfields)
+    return tag + " " + re.sub("[\r\n]", " ", content)

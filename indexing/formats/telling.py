@@ -1,0 +1,63 @@
+"""Tells a document's format from its beginning. File extensions prove nothing."""
+
+import re
+from typing import Literal
+
+from indexing.errors import InputError
+from indexing.formats.documents import Document
+from indexing.formats.lines import decode
+from indexing.formats.names import SourceFormat
+
+_FOREIGN = {
+    b"\xd0\xcf\x11\xe0": "an old Office document. Save it as .xlsx or CSV",
+    b"BZh9": "packed with bzip2. Unpack it, or pack it with gzip",
+    b"\xfd7zXZ": "packed with xz. Unpack it, or pack it with gzip",
+    b"\x28\xb5\x2f\xfd": "packed with zstd. Unpack it, or pack it with gzip",
+    b"7z\xbc\xaf": "packed with 7-Zip. Unpack it, or pack it with zip",
+}
+_JSON = re.compile(r"\s*(\[[\s\[]*(\{|\]|$)|\{\s*(\"|$))")
+_XML = re.compile(r"\s*(```\w*\s*)?<([?!]|[\w:.-]+(\s+[\w:.-]+\s*=|\s*/?>\s*(<|$)))")
+_LINES: dict[SourceFormat | Literal["turtle"], str] = {
+    "mrk": r"=(LDR|000|001|245) ",
+    "pica": r"\d{3}[A-Z@](/\d{2,3})? +[$ƒ]\w|SET: .* PPN: ",
+    "ris": r"TY {1,2}- ",
+    "bibtex": r"@\w+\s*[{(]\s*[^\s,=]*\s*[,=]",
+    "turtle": r"(?i:@?prefix)\s+[\w.-]*:\s*<|@base\s|<\w+:[^>\s]+>\s+(a\s|<\w+:)",
+    "annif": r"[^\t\n]*\t<\w+:[^>\s]+>",
+}
+_FIRST_LINES = 50
+
+
+def tell(document: Document) -> SourceFormat | Literal["turtle"]:
+    """What is nothing else counts as "csv"."""
+    head = document.head
+    if head.startswith(b"PK"):
+        return "xlsx"
+    if head.lstrip().startswith(b"%PDF-"):
+        return "pdf"
+    for mark, what in _FOREIGN.items():
+        if head.startswith(mark):
+            raise InputError(f"{document.name} is {what}.")
+    if head[257:262] == b"ustar":
+        raise InputError(f"{document.name} is a tar archive. Unpack it, and name the folder.")
+    if re.search(rb"\d{3}[A-Z@](/\d{2,3})? +\x1f\w", head) and b"\x1e" in head:
+        return "pica"
+    if re.search(rb"\d{9}\x1e", head) and b"\x1f" in head:
+        return "marc"
+    start = head[:4096]
+    if len(re.findall(rb"[\x00-\x08\x0e-\x19\x1b-\x1f]", start)) > 16 + len(start) / 50:
+        raise InputError(f"{document.name} is not a text file, nor MARC or PICA. Check the export.")
+    if not (text := decode(head)).strip():
+        raise InputError(f"{document.name} is empty. Check the export that made it.")
+    if _XML.match(text):
+        return "xml"
+    lines = [line.lstrip(" \ufeff") for line in re.split("[\r\n]+", text) if line.strip()]
+    if _JSON.match(lines[0]) or any(re.match(r'\s*\{\s*".*\}\s*$', line) for line in lines[:3]):
+        return "jsonl"
+    uncommented = [line for line in lines if not line.startswith(("#", "%"))]
+    for place, line in enumerate(uncommented[:_FIRST_LINES]):
+        for name, pattern in _LINES.items():
+            # Below a header, a column of addresses is a table like any other.
+            if re.match(pattern, line) and (name != "annif" or not place):
+                return name
+    return "csv"

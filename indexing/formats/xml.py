@@ -1,0 +1,95 @@
+"""What an XML file's records are: MARC, PICA, Dublin Core or ONIX, in any envelope."""
+
+import io
+import re
+from collections.abc import Iterator
+
+from lxml.etree import _Element as Element
+
+from indexing.errors import InputError
+from indexing.formats.documents import Document
+from indexing.formats.dublin_core import read_dublin_core
+from indexing.formats.fields import Entry, Field, Fields
+from indexing.formats.markup import Unit, name_of, root_name, text_in, units
+from indexing.formats.onix import read_product
+from indexing.formats.rows import Row, clean
+
+_ENVELOPES = ("searchRetrieveResponse", "OAI-PMH")
+_ID = re.compile(r"""tag=["'](?:001["']\s*>|003@["']\s*>\s*<[^<>]*>)([^<>]{1,200})<""")
+_REFUSAL = re.compile(
+    rb'<error code="(?!noRecordsMatch)([^"]+)|[<:]diagnostic\b.*?message>([^<]+)', re.S
+)
+
+
+def read_xml(document: Document) -> Iterator[Entry | Row]:
+    root, name = root_name(document.head), "record"
+    if root.lower() == "html":
+        raise InputError(
+            f"{document.name} is a web page, perhaps a server's error. Fetch it again."
+        )
+    if root.lower() in ("onixmessage", "product"):
+        name = "product"
+    elif not re.search(rb"[<:]record[\s>]", document.head, re.IGNORECASE):
+        name = "dc" if re.search(rb"[<:]dc[\s>]", document.head) else name
+    found = False
+    for unit in units(document, name):
+        for item in _items(unit, document.name):
+            found = True
+            yield item
+    if not found and (refusal := _REFUSAL.search(document.head)):
+        said = clean((refusal[1] or refusal[2]).decode(errors="replace"))
+        raise InputError(f"{document.name} is a server's refusal ({said}). Correct the request.")
+    if not found and root not in (*_ENVELOPES, "collection"):
+        raise InputError(
+            f"{document.name} is XML with the root '{root}', but not MARC, PICA, Dublin Core or "
+            "ONIX. Export one of these; a vocabulary goes to `schlagwerk vocab load`."
+        )
+
+
+def _items(unit: Unit, name: str) -> Iterator[Entry | Row]:
+    if (element := unit.element) is None:
+        known = _ID.search(unit.text)
+        yield Row(unit.line, {"id": known[1]} if known else {}, unit.error)
+    elif item := read_element(element, unit.line):
+        yield item
+    elif (packed := element.findtext("{*}recordData", "").strip()).startswith("<"):
+        content = packed.encode()  # SRU's recordPacking=string
+        for inner in units(Document(name, content, io.BytesIO(content)), "record"):
+            yield from _items(inner._replace(line=unit.line), name)
+    elif element.find("{*}header[@status='deleted']") is None:
+        cause = "it is neither MARC, PICA nor Dublin Core. Ask the server for one of these"
+        yield Row(unit.line, {"id": text_in(element.find("{*}header/{*}identifier"))}, cause)
+
+
+def read_element(record: Element, line: int) -> Entry | Row | None:
+    where = f"line {line}"
+    if name_of(record).lower() == "product":
+        return Row(line, read_product(record))
+    if fields := Fields(filter(None, map(_field, record))):
+        is_pica = len(fields[0].tag) == 4 and fields[0].value is None
+        return Entry("pica" if is_pica else "marc", where, fields)
+    if fields := Fields(map(_pica_plus_field, record.iterfind(".//{*}tag[@id]"))):
+        return Entry("pica", where, fields)
+    values = read_dublin_core(record)
+    return Row(line, values) if values else None
+
+
+def _field(element: Element) -> Field | None:
+    name, tag = name_of(element), element.get("tag", "")
+    if name == "datafield":
+        indicators = (element.get("ind1") or " ")[0] + (element.get("ind2") or " ")[0]
+        mark = element.get("occurrence", "") if len(tag) == 4 else indicators
+        return Field(tag, mark, [(own.get("code", ""), _content(own)) for own in element])
+    if name in ("leader", "controlfield"):
+        return Field(tag or "LDR", value=_content(element))
+    return None
+
+
+def _pica_plus_field(element: Element) -> Field:
+    occurrence = element.get("occ", "")
+    subfields = [(own.get("id", ""), _content(own)) for own in element]
+    return Field(element.get("id", ""), occurrence and occurrence.zfill(2), subfields)
+
+
+def _content(element: Element) -> str:
+    return "".join(map(str, element.itertext())) if len(element) else element.text or ""

@@ -1,0 +1,33 @@
+"""ISBNs and DOIs, each in one form."""
+
+import re
+from urllib.parse import unquote
+
+_ISBN = re.compile(r"(?<![\d-])(?:97[89][ -]?)?(?:\d[ -]?){9}[\dXx](?![\d-])")
+_DOI = re.compile(r"\b10\.\d{4,9}/[^\s\"]{1,200}")
+
+
+def isbns_in(text: str) -> list[str]:
+    """Those whose check digit is right, with 13 digits."""
+    found = []
+    for match in _ISBN.finditer(text):
+        digits = re.sub("[ -]", "", match[0]).upper()
+        isbn = _with_13(f"978{digits[:9]}" if len(digits) == 10 else digits[:12])
+        if digits in (isbn, isbn10(isbn)):
+            found.append(isbn)
+    return list(dict.fromkeys(found))
+
+
+def _with_13(digits: str) -> str:
+    return f"{digits}{-sum(int(d) * (1, 3)[place % 2] for place, d in enumerate(digits)) % 10}"
+
+
+def isbn10(isbn: str) -> str:
+    """The older form, or nothing where there is none."""
+    check = sum(place * int(digit) for place, digit in enumerate(isbn[3:12], 1)) % 11
+    return isbn[3:12] + "0123456789X"[check] if isbn.startswith("978") else ""
+
+
+def doi_in(text: str) -> str:
+    match = _DOI.search(unquote(text))
+    return match[0].rstrip(".,;").lower() if match else ""

@@ -1,0 +1,189 @@
+import datetime as dt
+import io
+import shutil
+import subprocess
+import unicodedata
+
+import openpyxl
+import pymarc
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from indexing.errors import InputError
+from indexing.formats.catalogue import Delivery
+from indexing.formats.changes import Library, Stamp
+from indexing.formats.fields import Field, Fields
+from indexing.formats.reading import read_records
+from indexing.formats.writing import write_results
+from indexing.records import Record
+from indexing.results import Class, Result, Subject
+from tests.catalogues import LEADER, binary, marc
+
+
+def result(decision="accept", title=""):
+    subjects = [
+        Subject(
+            id=own, label=label, score=0.9, selected=own != "5-0", evidence=[], entity_type=kind
+        )
+        for own, label, kind in (
+            ("1-0", "Bank <Möbel>", "topic"),
+            ("2-0", "Sachsen", "place"),
+            ("3-0", "Wald", "topic"),
+            ("5-0", "Flur", "topic"),
+        )
+    ]
+    classes = {
+        scheme: [Class(notation=notation, caption=None, score=0.6, selected=True, calibrated=True)]
+        for scheme, notation in (
+            ("dk", "684.4"),
+            ("ddc", "749.3"),
+            ("rvk", "ZH 1000"),
+            ("bk", "56.63"),
+        )
+    }
+    return Result(
+        id="1",
+        title=title,
+        decision=decision,
+        reason="",
+        model="m",
+        subjects=subjects,
+        classes=classes,
+    )
+
+
+def written(records, target, decision="accept", isil="DE-1a", **options):
+    delivery = Delivery(target, Stamp(Library(isil=isil), dt.date(2026, 5, 1)), **options)
+    delivery.write([(record, result(decision)) for record in records], stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def lines(content):
+    [record] = pymarc.MARCReader(content)
+    return str(record).strip().split("\n")[1:]
+
+
+HAS = ["082 04 $a749/.3", "363 01 $87.1\\x$a1", "689 00 $0(DE-588)3-0$aWald"]
+PICA = "003@ $0123X\n021A $aBänke\n044K $9104$7gnd/3-0$aWald\n045Q/01 $a56.63\n101@ $a1\n"
+
+
+def test_marc_gets_what_it_lacks_with_its_provenance(read):
+    found = lines(written(read(binary([marc("1", "Bänke", *HAS)])), "marc"))
+    assert [line[1:4] for line in found] == [
+        *"001 080 082 084 084 245 363 650 651 689".split(),
+        *["883"] * 5,
+    ]
+    assert r"=650  \7$88\p$0(DE-588)1-0$0https://d-nb.info/gnd/1-0$aBank$gMöbel$2gnd" in found
+    assert r"=084  \\$811\p$aZH 1000$2rvk" in found
+    assert r"=883  0\$88\p$aschlagwerk$c0,900$d20260501$qDE-1a" in found
+
+
+@pytest.mark.parametrize("target", ["marc", "marcxml", "pica"])
+def test_a_second_run_replaces_our_fields(read, target):
+    records = read(PICA if target == "pica" else binary([marc("1", "Bänke", *HAS)]))
+    once = written(records, target)
+    assert written(again := read(once), target) == once
+    assert (again[0].subjects, again[0].classes) == (records[0].subjects, records[0].classes)
+
+
+def test_another_librarys_fields_stay(read):
+    theirs = written(read(binary([marc("1", "Bänke")])), "marc", isil="DE-2")
+    assert written(read(theirs), "marc") == theirs
+
+
+def test_a_record_for_review_is_unchanged_unless_asked(read):
+    records = read(content := binary([marc("1", "Bänke", *HAS)]))
+    assert written(records, "marc", "review") == content
+    assert written(records, "marc", "review", with_review=True) == written(records, "marc")
+    assert written(records, "marc", withdraws=True) == content
+
+
+def test_a_decomposed_record_stays_decomposed(read):
+    records = read(binary([marc("1", unicodedata.normalize("NFD", "Bänke"))]))
+    assert unicodedata.is_normalized("NFD", written(records, "marcxml").decode())
+
+
+def test_pica(read):
+    made = "$kmaschinell generiert: 0,900$v20260501$Aschlagwerk$ADE-1a"
+    patch = (
+        f"  003@ $0123X\n+ 044L $7gnd/1-0$aBank <Möbel>{made}\n+ 044L $7gnd/2-0$aSachsen{made}\n"
+        "+ 045F $a749.3$Aschlagwerk$ADE-1a\n+ 045R $aZH 1000$Aschlagwerk$ADE-1a\n"
+        "+ 045X $iudc$a684.4$Aschlagwerk$ADE-1a\n\n"
+    )
+    records = read(PICA)
+    assert written(records, "pica-patch").decode() == patch
+    assert written(records, "pica-patch", withdraws=True).decode() == patch.replace("\n+", "\n-")
+    assert written(records, "pica").decode().endswith("DE-1a\n101@ $a1\n\n")
+    assert written(records, "pica3").decode() == (
+        "0100 123X\n5550 Bank <Möbel>\n5550 Sachsen\n5010 749.3\n5090 ZH 1000\n6700 DK 684.4\n\n"
+    )
+
+
+def test_what_a_format_cannot_hold_is_refused(read):
+    with pytest.raises(InputError, match=r"list\.csv:2.*PPN"):
+        written(read("title\nBänke\n", "list.csv"), "pica-patch")
+    fields = Fields([Field("001", value="1"), Field("520", "  ", [("a", "x" * 10_000)])])
+    with pytest.raises(InputError, match=r"field 520.*--to marcxml"):
+        written([Record(id="1", marc=fields.pack())], "marc")
+
+
+def test_excel_keeps_a_formula_as_text(tmp_path):
+    content = result(title="=1+1\x0b").model_dump_json().encode()
+    write_results([content], tmp_path / "out.xlsx", "xlsx")
+    cell = openpyxl.load_workbook(tmp_path / "out.xlsx").active["B2"]
+    assert (cell.value.strip(), cell.data_type) == ("=1+1", "s")
+
+
+VALUES = st.text(
+    st.characters(exclude_categories=("Cs", "Cc", "Cn")) | st.sampled_from("$\x85\x98<&")
+)
+SUBFIELDS = st.lists(st.tuples(st.sampled_from("ab089"), VALUES), min_size=1, max_size=3)
+MARC_FIELDS = st.builds(
+    Field,
+    st.sampled_from(["084", "245", "650", "883", "HOL"]),
+    st.text(" 017", min_size=2, max_size=2),
+    SUBFIELDS,
+    st.none(),
+)
+PICA_FIELDS = st.builds(
+    Field,
+    st.sampled_from(["021A", "044L", "209A"]),
+    st.sampled_from(["", "01"]),
+    SUBFIELDS,
+    st.none(),
+)
+
+
+def is_within(fields, others):
+    rest = iter(others)
+    return all(field in rest for field in fields)
+
+
+@given(st.lists(MARC_FIELDS, max_size=6), st.sampled_from(["marc", "marcxml"]))
+def test_writing_marc_loses_no_field(read, fields, target):
+    record = Record(id="1", marc=Fields([Field("LDR", value=LEADER), *fields]).pack())
+    [again] = read(written([record], target))
+    assert is_within(fields, Fields.unpack(again.marc))
+
+
+@given(st.lists(PICA_FIELDS, max_size=6))
+def test_writing_pica_loses_no_field(read, fields):
+    record = Record(id="1", pica=Fields([Field("003@", "", [("0", "1")]), *fields]).pack())
+    [again] = read(written([record], "pica"))
+    assert is_within(fields, Fields.unpack(again.pica))
+
+
+@pytest.mark.parametrize("target", ["marc", "marcxml"])
+def test_yaz_accepts_what_is_written(read, saved, request, target):
+    yaz = shutil.which("yaz-marcdump") or pytest.skip("no yaz-marcdump on PATH")
+    records = read(binary([marc("1", "Bänke", *HAS)])) + read("title\nWald\n")
+    if (samples := request.config.rootpath.parent / "shared/samples/records").is_dir():
+        records += read_records([samples / "marc", samples / "marcxml"])
+    command = [yaz, "-i", target, "-o", "line", saved(written(records, target), "out")]
+    dump = subprocess.run(command, capture_output=True, check=True)
+    said = dump.stdout.decode().split("\n")
+    assert not dump.stderr and not [line for line in said if line.startswith(("(", "<!--"))]
+    assert sum("$a Bank $g Mo" in unicodedata.normalize("NFD", line) for line in said) == len(
+        records
+    )

@@ -1,0 +1,45 @@
+import pymarc
+
+from tests.catalogues import binary, marc, marcxml
+from tests.library import read_lines
+
+
+def as_marc(records):
+    return [
+        marc(
+            own["id"],
+            own["title"],
+            f"520 ## $a{own['abstract']}",
+            *(f"650 #7 $0(DE-588){s}$2gnd" for s in own["subjects"][:1]),
+        )
+        for own in records
+    ]
+
+
+def test_marc_goes_in_and_comes_out_enriched(trained, library):
+    records = as_marc(own | {"subjects": []} for own in read_lines(library.new))
+    records[0] = marc("0", "Unbekanntes")
+    content = binary(records[:60]) + b"broken\x1d" + binary(records[60:])
+    (trained.folder / "in.mrc").write_bytes(content)
+    enrich = ("enrich", "--workers", 0, "-o")
+    said = trained.run(*enrich, "out.xml", "in.mrc", status=1, SCHLAGWERK_ISIL="DE-1a").err
+    assert "record 61 at byte" in said and "export 1 --only review -o review.xlsx" in said
+    trained.run("export", "-o", "results.jsonl", status=1)
+    accepted = [
+        own["id"]
+        for own in read_lines(trained.folder / "results.jsonl")
+        if own["decision"] == "accept"
+    ]
+    written = pymarc.parse_xml_to_array(str(trained.folder / "out.xml"))
+    assert len(written) == 120 and accepted
+    assert [own["001"].data for own in written if own.get("883")] == accepted
+    trained.run(*enrich, "again.xml", "out.xml", SCHLAGWERK_ISIL="DE-1a")
+    assert (trained.folder / "again.xml").read_bytes() == (trained.folder / "out.xml").read_bytes()
+    trained.run("export", 1, "--withdraw", "-o", "undo.mrc", status=1)
+    undone = [own for own in records if own["001"].data in accepted]
+    assert (trained.folder / "undo.mrc").read_bytes() == binary(undone)
+
+
+def test_eval_reads_marc_from_standard_input(trained, library):
+    content = marcxml(as_marc(read_lines(library.new)))
+    assert '"records": 120' in trained.run("eval", "-", "--json", "--workers", 0, stdin=content).out
