@@ -103,7 +103,7 @@ def test_setup_resumes_until_all_is_there(empty, publishers):
     assert sorted(publishers.sent) == sorted(
         [("/main.zip", 1000), *((p, 0) for p in publishers.files)]
     )
-    model, heading = open_model(empty.store), publishers.library.headings[1]
+    model, heading = open_model(empty.store), publishers.library.headings[2]
     result = index(model, heading["label"])
     assert (
         result.subjects[0].id == heading["id"] and result.classes["bk"][0].caption == "Mathematik"
