@@ -107,6 +107,10 @@ services:
     <<: *schlagwerk
     command: [schlagwerk, worker, --queues=llm]
 
+  remote:
+    <<: *schlagwerk
+    command: [schlagwerk, worker, --queues=remote]
+
   beat:
     <<: *schlagwerk
     command: [schlagwerk, beat]

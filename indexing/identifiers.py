@@ -1,8 +1,9 @@
-"""ISBNs and DOIs, each in one form."""
+"""GND ids, ISBNs and DOIs."""
 
 import re
 from urllib.parse import unquote
 
+GND_ID = re.compile(r"\d{1,9}-?[\dX]")
 _ISBN = re.compile(r"(?<![\d-])(?:97[89][ -]?)?(?:\d[ -]?){9}[\dXx](?![\d-])")
 _DOI = re.compile(r"\b10\.\d{4,9}/[^\s\"]{1,200}")
 

@@ -56,6 +56,14 @@ class LlmUse(BaseModel):
         return self.prompt_tokens + self.reply_tokens
 
 
+class SourceUse(BaseModel):
+    """What one outside source was asked about one record."""
+
+    questions: int
+    found: bool
+    problem: str | None = None
+
+
 class Result(BaseModel):
     id: str
     title: str
@@ -75,6 +83,7 @@ class Result(BaseModel):
     reflection_notes: list[str] = []
     model: str
     llm: LlmUse | None = None
+    sources: dict[str, SourceUse] = {}
     error: str | None = None
 
     @classmethod

@@ -2,7 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from indexing.remote.choices import parse_choice
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Iterations = Annotated[int, Field(ge=1, le=10)]
@@ -10,6 +12,11 @@ ModelName = Annotated[str, Field(min_length=1)]
 
 LLM_PATIENCE = 200
 """Seconds for one question with all its attempts. A task's time limit must lie above it."""
+
+
+def _checked(choice: str) -> str:
+    parse_choice(choice)
+    return choice
 
 
 class Options(BaseModel):
@@ -36,6 +43,9 @@ class Options(BaseModel):
     blocked_headings: tuple[str, ...] = ()
     blocked_entity_types: tuple[str, ...] = ()
 
+    sources: tuple[Annotated[str, AfterValidator(_checked)], ...] = ()
+    ask_sources: Literal["doubtful", "always"] = "doubtful"
+
     llm: Literal["off", "doubtful", "always"] = "off"
     llm_provider: Literal["ollama", "openai"] = "ollama"
     llm_url: str = ""
@@ -60,6 +70,10 @@ class AgenticConfig(Options):
     def llm_models(self) -> list[str]:
         by_type = (self.scientific_model, self.fiction_model, self.general_model)
         return [self.llm_model] if self.llm_model else sorted({*by_type, self.strong_model})
+
+    @property
+    def source_names(self) -> list[str]:
+        return list(dict(map(parse_choice, self.sources)))
 
     @property
     def searches_again(self) -> bool:

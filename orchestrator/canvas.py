@@ -22,7 +22,17 @@ from workers.board import Outcome, Ticket
 from workers.broker import BROKER_ERRORS
 from workers.resources import site
 
-_RESULTS = ("meta", "search", "search.", "keyword", "classification", "validation", "best", "llm")
+_RESULTS = (
+    "meta",
+    "search",
+    "search.",
+    "remote.",
+    "keyword",
+    "classification",
+    "validation",
+    "best",
+    "llm",
+)
 
 log = logging.getLogger("schlagwerk")
 
@@ -61,20 +71,28 @@ def decide(assignment: Assignment) -> None:
     def work(cases: list[Case]) -> Outcome:
         return _next_round(assignment, assignment.meta.route(cases), "cross-validation failed")
 
-    reads = _RESULTS if assignment.meta.keeps_attempts else ("meta", "search", "validation")
+    reads = (
+        _RESULTS if assignment.meta.keeps_attempts else ("meta", "search", "remote.", "validation")
+    )
     _go_on(assignment, assignment.step(reads, work), assignment.ticket.round + 1)
 
 
 def _next_round(assignment: Assignment, cases: list[Case], why: str = "") -> Outcome:
-    searches = assignment.meta.search.searches(cases)
-    return Outcome(records=[case.position for case in cases], searches=searches, why=why)
+    search, records = assignment.meta.search, [case.position for case in cases]
+    return Outcome(
+        records=records, searches=search.searches(cases), sources=search.sources(cases), why=why
+    )
 
 
 def _go_on(assignment: Assignment, outcome: Outcome, next_round: int) -> None:
     ticket = _ticket(assignment, outcome, next_round)
     if outcome.records:
         agents = [call(TASKS[name], ticket) for name in assignment.meta.agents if name in TASKS]
-        chain(search_chord(ticket, outcome.searches), *agents, call("meta.decide", ticket)).delay()
+        chain(
+            search_chord(ticket, outcome.searches, outcome.sources),
+            *agents,
+            call("meta.decide", ticket),
+        ).delay()
     elif assignment.meta.consultant:
         everyone = Outcome(records=list(range(assignment.order.size)))
         call("meta.open_consultation", _ticket(assignment, everyone, next_round)).delay()

@@ -7,7 +7,7 @@ from orchestrator.ledger import Ledger
 from orchestrator.ledger.batches import Batch
 from orchestrator.ledger.jobs import Job, State
 from tasks.base import call
-from workers.app import LOCAL_QUEUES, QUEUES
+from workers.app import queues_for
 from workers.board import Board, Order, Ticket, renew
 from workers.broker import BROKER_ERRORS, Broker
 from workers.meter import SharedMeter
@@ -23,10 +23,6 @@ SILENCE = 12
 """A batch is lost when for so many seconds no queue has held it and no worker vouched for it."""
 
 log = logging.getLogger("schlagwerk")
-
-
-def queues_of(job: Job) -> tuple[str, ...]:
-    return LOCAL_QUEUES if job.config.llm == "off" else QUEUES
 
 
 def _priority(job: Job) -> int:
@@ -47,7 +43,7 @@ def _ticket(job: Job, batch: Batch) -> Ticket:
 
 
 def _window(job: Job) -> int:
-    needed = set(queues_of(job))
+    needed = set(queues_for(job.config))
     processes = sum(m.processes for m in members(site().broker.client) if needed & {*m.queues})
     return BATCHES_PER_PROCESS * max(processes, 1)
 

@@ -16,8 +16,8 @@ from indexing.settings import AgenticConfig
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.jobs import Job
 
-LLM_BATCH_SIZE = 20
-"""A language model takes seconds for a record, and results are kept batch by batch."""
+SLOW_BATCH_SIZE = 20
+"""An outside service takes seconds for a record, and results are kept batch by batch."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ def open_job(
 
 
 def take_in(ledger: Ledger, job: Job, records: Iterable[Record], batch_size: int) -> Job:
-    if job.config.llm != "off":
-        batch_size = min(batch_size, LLM_BATCH_SIZE)
+    if job.config.llm != "off" or job.config.sources:
+        batch_size = min(batch_size, SLOW_BATCH_SIZE)
     try:
         return ledger.jobs.take_in(job, records, batch_size)
     except InputError:

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from indexing.errors import Outage, ServiceError
-from orchestrator.dispatch import queues_of, sweep
+from orchestrator.dispatch import sweep
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.jobs import Job
+from workers.app import queues_for
 from workers.broker import BROKER_ERRORS, Broker
 from workers.problems import forget_problem, problem_of
 from workers.resources import site
@@ -25,7 +26,7 @@ def obstacle(broker: Broker, job: Job) -> str | None:
     """What keeps the workers from a job, with the remedy."""
     if problem := problem_of(broker.client, job.key):
         return problem.text
-    if queues := ",".join(unserved(members(broker.client), queues_of(job), job.model)):
+    if queues := ",".join(unserved(members(broker.client), queues_for(job.config), job.model)):
         return (
             f"Waiting for a worker at {broker} that has the model {job.model}: run "
             f"`schlagwerk worker --queues {queues}`."

@@ -6,7 +6,7 @@ import click
 
 from indexing.agents.case import AgentResult, Plan, Verdict
 from indexing.agents.consultation import Consultation
-from indexing.results import Class, Result
+from indexing.results import Class, Evidence, Result
 from schlagwerk.logs import printable
 from schlagwerk.progress import count, say
 
@@ -73,14 +73,23 @@ def show_result(result: Result) -> None:
         mark = "*" if subject.selected else " "
         lines.append(f"{mark} {subject.score:.2f}  {subject.id:<11} {subject.label}")
         if subject.selected:
-            lines += [f"{'':20}{item.source}: {item.detail}" for item in subject.evidence]
+            lines += [f"{'':20}{_cited(item)}" for item in subject.evidence]
     for scheme, classes in result.classes.items():
         shown = [entry for entry in classes if entry.selected] or classes[:1]
         broader = result.broader_classes.get(scheme)
         surer = f"; more surely {_class(broader)}" if broader else ""
         lines.append(f"{scheme.upper()}: {', '.join(map(_class, shown))}{surer}")
+    for name, use in result.sources.items():
+        outcome = use.problem or ("something found" if use.found else "nothing found")
+        lines.append(f"{name}: {count(use.questions, 'question')}, {outcome}")
     lines.append(f"Decision: {result.decision}. {result.reason}")
     click.echo(printable("\n".join(lines)))
+
+
+def _cited(evidence: Evidence) -> str:
+    return f"{evidence.source}: {evidence.detail}" + f" <{evidence.address}>" * bool(
+        evidence.address
+    )
 
 
 def _class(entry: Class) -> str:

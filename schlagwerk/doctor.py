@@ -12,6 +12,10 @@ from typing import Literal, NamedTuple
 from indexing.errors import SchlagwerkError
 from indexing.model.loading import open_model
 from indexing.model.store import ModelStore
+from indexing.remote.findings import Work
+from indexing.remote.gate import Failure, LocalSlate
+from indexing.remote.researcher import Researcher
+from indexing.settings import AgenticConfig
 from orchestrator.ledger import Ledger
 from orchestrator.nightly.plan import Plan
 from schlagwerk import language_model
@@ -19,7 +23,7 @@ from schlagwerk.locks import shared_broker
 from schlagwerk.progress import count
 from schlagwerk.running import NO_REDIS
 from schlagwerk.settings import Settings
-from workers.app import LLM_QUEUE, QUEUES
+from workers.app import QUEUES, queues_for
 from workers.broker import BROKER_ERRORS
 from workers.cluster import find_server
 from workers.queues import depths
@@ -43,7 +47,7 @@ def examine(settings: Settings) -> list[Finding]:
     checks = {"ledger": _ledger, "model": _model, "language model": _language_model}
     if shared_broker(settings) and findings[0].state == "ok":
         checks = {"Redis settings": _redis, "workers": _workers} | checks
-    for name, check in (checks | {"disk": _disk, "nightly": _nightly}).items():
+    for name, check in (checks | {"sources": _sources, "disk": _disk, "nightly": _nightly}).items():
         findings += _findings(name, check, settings)
     return findings
 
@@ -101,12 +105,12 @@ def _workers(settings: Settings) -> Verdicts:
                 "ok",
                 f"{queue}: {count(processes, 'process', 'processes')}, {waiting[queue]} waiting.",
             )
-        elif queue != LLM_QUEUE or _uses_llm(settings) or waiting[queue]:
+        elif queue in queues_for(*_configs(settings)) or waiting[queue]:
             yield "fault", f"{queue}: no worker. Run `schlagwerk worker --queues {queue}`."
 
 
-def _uses_llm(settings: Settings) -> bool:
-    return settings.llm != "off" or any(plan.config.llm != "off" for plan in settings.plans())
+def _configs(settings: Settings) -> set[AgenticConfig]:
+    return {settings.config, *(plan.config for plan in settings.plans())}
 
 
 def _ledger(settings: Settings) -> Verdicts:
@@ -125,12 +129,28 @@ def _model(settings: Settings) -> Verdicts:
 
 
 def _language_model(settings: Settings) -> Verdicts:
-    configs = {settings.config, *(plan.config for plan in settings.plans())}
-    for config in configs:
+    for config in _configs(settings):
         if language_model.connect(settings, config):
             yield "ok", f"{config.llm_provider.title()} has {', '.join(config.llm_models)}."
-    if not _uses_llm(settings):
+    if all(config.llm == "off" for config in _configs(settings)):
         yield "ok", "It is off, so Ollama is not needed."
+
+
+def _sources(settings: Settings) -> Verdicts:
+    """One real question to each, past the cache and any pause."""
+    for choice in sorted({choice for config in _configs(settings) for choice in config.sources}):
+        researcher = Researcher((choice,), settings.source_access, LocalSlate())
+        [source] = researcher.sources.values()
+        where, client = f"{source.name} at {source.url.host}", researcher.client(source)
+        if source.name == "web" and not client.key:
+            yield "warning", "web only follows links. For its search, set tavily_api_key."
+            continue
+        try:
+            source.ask(source.probe, Work(), client)
+        except Failure as failure:
+            yield "fault", f"{where}: {failure}. Check its address and this machine's proxy."
+        else:
+            yield "ok", f"{where} answers."
 
 
 def _disk(settings: Settings) -> Verdicts:

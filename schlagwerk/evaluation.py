@@ -24,6 +24,7 @@ from schlagwerk.logs import printable
 from schlagwerk.progress import count, say
 from schlagwerk.running import Crew, checked_model
 from schlagwerk.settings import Settings
+from schlagwerk.sources import say_their_use
 
 _CAUSES = {
     "trained_on": "that the model was trained on",
@@ -65,7 +66,7 @@ def run_evaluation(
         )
     sample = _Sample(source.paths, source.limit, source.format, records)
     ledger = Ledger(settings.ledger_url)
-    with Crew(settings, ledger, with_llm=settings.llm != "off") as crew:
+    with Crew(settings, ledger, settings) as crew:
 
         def compare(config: AgenticConfig) -> tuple[Job, list[Comparison]]:
             job = crew.finish(open_job(ledger, sample, model.version, config, settings.batch_size))
@@ -74,6 +75,8 @@ def run_evaluation(
 
         job, comparisons = compare(settings.config)
         evaluation = evaluate(comparisons, model, left_out)
+        if settings.sources:
+            say_their_use(ledger, job)
         if settings.llm != "off":
             say_its_cost(job.tally, settings.llm_token_budget)
             _, without = compare(settings.changed(llm="off").config)

@@ -80,7 +80,7 @@ def retry(settings: Settings, ledger: Ledger, job: Job) -> int:
         submit(settings, ledger, job)
         return 0
     language_model.connect(settings, job.config)
-    with Crew(settings, ledger, with_llm=job.config.llm != "off") as crew:
+    with Crew(settings, ledger, job.config) as crew:
         job = crew.finish(job)
     return summary(ledger, job, time.monotonic() - started)
 

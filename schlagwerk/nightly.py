@@ -24,7 +24,7 @@ def run_nights(settings: Settings, names: Sequence[str]) -> int:
             '[nightly.new-titles]\nfolder = "/srv/drop"\noutput = "/srv/indexed"'
         )
     ledger, store, worst = Ledger(settings.ledger_url), ModelStore(settings.models), 0
-    with Crew(settings, ledger, with_llm=any(plan.config.llm != "off" for plan in plans)) as crew:
+    with Crew(settings, ledger, *(plan.config for plan in plans)) as crew:
         for plan in plans:
             try:
                 language_model.connect(settings, plan.config)

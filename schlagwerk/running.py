@@ -13,18 +13,19 @@ from indexing.model.loading import open_model
 from indexing.model.model import Model
 from indexing.model.store import ModelStore
 from indexing.results import Result
+from indexing.settings import Options
 from orchestrator.dispatch import withdraw
 from orchestrator.intake import Source, open_job
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.jobs import Job, State
 from orchestrator.local import run_here
 from orchestrator.waiting import run_on_workers
-from schlagwerk import language_model
+from schlagwerk import language_model, sources
 from schlagwerk.locks import shared_broker
 from schlagwerk.progress import bar, count, say, tracked
 from schlagwerk.services import settle_at, start_workers
 from schlagwerk.settings import Settings
-from workers.app import LOCAL_QUEUES, QUEUES
+from workers.app import queues_for
 from workers.cluster import Cluster, find_server
 
 NO_REDIS = (
@@ -40,6 +41,7 @@ def checked_model(settings: Settings, vocabulary: Path | None) -> Model:
     meta = MetaAgent(model, settings.config)
     language_model.connect(settings)
     language_model.say_its_weight(meta)
+    sources.say_what_they_lack(settings)
     if settings.profile == "catalogue" and not model.judge:
         say(f"{model.why_uncalibrated} Every record goes to review.")
     return model
@@ -53,7 +55,7 @@ def read_job(settings: Settings, ledger: Ledger, source: Source, model: str) -> 
 class Crew(ExitStack):
     """Shared workers, private ones or this process. Enter it early: workers take time to start."""
 
-    def __init__(self, settings: Settings, ledger: Ledger, with_llm: bool) -> None:
+    def __init__(self, settings: Settings, ledger: Ledger, *configs: Options) -> None:
         super().__init__()
         self._settings, self._ledger = settings, ledger
         self._shared = shared_broker(settings) if settings.workers else None
@@ -65,7 +67,7 @@ class Crew(ExitStack):
             say(NO_REDIS)
         elif settings.workers:
             self._cluster = self.enter_context(Cluster(server))
-            start_workers(self._cluster, settings, QUEUES if with_llm else LOCAL_QUEUES, True)
+            start_workers(self._cluster, settings, queues_for(*configs), True)
             settle_at(self._cluster.broker, settings)
 
     def finish(self, job: Job) -> Job:
@@ -93,6 +95,7 @@ class Crew(ExitStack):
             run_on_workers(self._ledger, job, watch)
             return
         meta = MetaAgent(ModelStore(self._settings.models).open(job.model), job.config)
+        meta.search.researcher = sources.researcher(self._settings, job.config.sources)
         llm = language_model.client(self._settings, job.config, job.tally.llm_tokens)
         run_here(self._ledger, job, meta, llm, watch)
 
@@ -127,4 +130,6 @@ def summary(ledger: Ledger, job: Job, seconds: float) -> int:
     say(f"Job {job.id}, {count(job.tally.done, 'record')} in {seconds:.1f} s: {job.tally}.")
     if job.config.llm != "off":
         language_model.say_its_cost(job.tally, job.config.llm_token_budget)
+    if job.config.sources:
+        sources.say_their_use(ledger, job)
     return 1 if job.tally.failed else 0

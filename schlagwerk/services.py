@@ -14,7 +14,7 @@ from indexing.errors import ServiceError, SettingsError
 from schlagwerk.locks import shared_broker
 from schlagwerk.logs import is_json, log, log_as_service
 from schlagwerk.settings import Settings
-from workers.app import LLM_QUEUE, LOCAL_QUEUES, QUEUES, app
+from workers.app import LLM_QUEUE, LOCAL_QUEUES, QUEUES, REMOTE_QUEUE, app
 from workers.broker import Broker
 from workers.cluster import SUPERVISED, Cluster
 from workers.pulse import install_pulse
@@ -29,7 +29,15 @@ def _keep_our_logging(**_: object) -> None:
 
 
 def settle_at(broker: Broker, settings: Settings) -> None:
-    settle(Site(broker, settings.models, settings.ledger_url, settings.llm_access))
+    settle(
+        Site(
+            broker,
+            settings.models,
+            settings.ledger_url,
+            settings.llm_access,
+            settings.source_access,
+        )
+    )
 
 
 def _join(settings: Settings, service: str) -> Broker:
@@ -48,10 +56,11 @@ def _name(role: str) -> str:
 
 
 def _pools(settings: Settings, queues: Sequence[str]) -> list[tuple[str, list[str], int]]:
-    """The llm queue gets processes of its own, so that waiting for a model holds up no other."""
+    """Queues that wait on the outside get processes of their own, and so hold up no other."""
     pools = (
-        ("worker", [queue for queue in queues if queue != LLM_QUEUE], max(settings.workers, 1)),
+        ("worker", [queue for queue in queues if queue in LOCAL_QUEUES], max(settings.workers, 1)),
         ("llm worker", [queue for queue in queues if queue == LLM_QUEUE], settings.llm_parallel),
+        ("remote worker", [q for q in queues if q == REMOTE_QUEUE], settings.remote_parallel),
     )
     return [pool for pool in pools if pool[1]]
 
@@ -76,7 +85,9 @@ def run_worker(settings: Settings, queues: Sequence[str], private: bool) -> int:
         tend = None
         if others:
             sibling = stack.enter_context(Cluster(None, broker))
-            start_workers(sibling, settings, [LLM_QUEUE], private)
+            start_workers(
+                sibling, settings, [queue for _, more, _ in others for queue in more], private
+            )
             tend = sibling.revive
         name = _name("agents" if tuple(own) == LOCAL_QUEUES else "+".join(own))
         install_pulse(name, own, processes, sweeps="meta" in own and not private, tend=tend)

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from functools import cached_property
@@ -18,6 +19,7 @@ from indexing.formats.rows import items_of
 from indexing.llm.address import server_url
 from indexing.llm.prompts import read_prompts
 from indexing.llm.questions import Access
+from indexing.remote import access
 from indexing.settings import AgenticConfig, Options
 from orchestrator.nightly.plan import Name, Plan, Schedule
 from schlagwerk.addresses import Addresses
@@ -25,7 +27,7 @@ from schlagwerk.logs import log_as_json
 
 FILE_NAME = "schlagwerk.toml"
 PREFIX = "SCHLAGWERK_"
-_SECRET = ("llm_api_key", "password", "broker_url", "database_url", "oai")
+_SECRET = re.compile(r"_api_key$|^(password|broker_url|database_url|oai)$")
 
 
 def _default_home() -> Path:
@@ -44,6 +46,13 @@ class Settings(Options, Library, Addresses):
     batch_size: Annotated[int, Field(ge=1, le=2000)] = 200
     semantic_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     llm_api_key: SecretStr | None = None
+    remote_parallel: Annotated[int, Field(ge=1, le=64)] = 4
+    source_timeout: Annotated[float, Field(gt=0, le=20)] = 10
+    source_cache_days: Annotated[float, Field(ge=0)] = 7
+    source_intervals: dict[str, Annotated[float, Field(ge=0, le=20)]] = Field(default_factory=dict)
+    allowed_link_hosts: tuple[str, ...] = ()
+    tavily_api_key: SecretStr | None = None
+    semanticscholar_api_key: SecretStr | None = None
     llm_parallel: Annotated[int, Field(ge=1, le=64)] = 1
     config_file: Path | None = None
     log_format: Literal["text", "json"] = "text"
@@ -103,10 +112,28 @@ class Settings(Options, Library, Addresses):
 
     @property
     def llm_access(self) -> Access:
-        key = self.llm_api_key.get_secret_value().strip() if self.llm_api_key else None
-        if key and not (key.isascii() and key.isprintable()):
-            raise SettingsError("llm_api_key has characters that no key has. Copy it again.")
-        return Access(self.home / "llm-cache.sqlite", key)
+        return Access(self.home / "llm-cache.sqlite", self._key("llm_api_key") or None)
+
+    @property
+    def source_access(self) -> access.Access:
+        return access.Access(
+            cache=self.home / "source-cache.sqlite",
+            cache_days=self.source_cache_days,
+            contact=self.contact,
+            timeout=self.source_timeout,
+            intervals=self.source_intervals,
+            allowed_link_hosts=self.allowed_link_hosts,
+            keys={
+                "web": self._key("tavily_api_key"),
+                "semanticscholar": self._key("semanticscholar_api_key"),
+            },
+        )
+
+    def _key(self, name: str) -> str:
+        key: str = secret.get_secret_value().strip() if (secret := getattr(self, name)) else ""
+        if not (key.isascii() and key.isprintable()):
+            raise SettingsError(f"{name} has characters that no key has. Copy it again.")
+        return key
 
     @property
     def prompts(self) -> Path:
@@ -131,6 +158,7 @@ class Settings(Options, Library, Addresses):
             f"{PREFIX}CONFIG_FILE": str(self.config_file or ""),
             f"{PREFIX}DATABASE_URL": self.ledger_url,
             f"{PREFIX}LLM_PARALLEL": str(self.llm_parallel),
+            f"{PREFIX}REMOTE_PARALLEL": str(self.remote_parallel),
         }
 
 
@@ -139,7 +167,7 @@ def load_settings(**flags: Any) -> Settings:
     home = Path(variables.get("home") or _default_home()).expanduser()
     file = next((f for f in (Path(FILE_NAME), home / FILE_NAME) if f.is_file()), None)
     file = Path(variables["config_file"]).expanduser() if "config_file" in variables else file
-    given = {name: value for name, value in flags.items() if value is not None}
+    given = {name: value for name, value in flags.items() if value not in (None, ())}
     try:
         settings = Settings(**((_read(file) if file else {}) | variables | given))
     except ValidationError as error:
@@ -147,7 +175,7 @@ def load_settings(**flags: Any) -> Settings:
         name = ".".join(str(part) for part in fault["loc"] if part != "[key]")
         source = f"{file}: {name}"
         if (first := name.partition(".")[0]) in given:
-            source = f"--{first.replace('_', '-')}"
+            source = "--source" if first == "sources" else f"--{first.replace('_', '-')}"
         elif first in variables:
             source = PREFIX + first.upper()
         raise SettingsError(f"{source} {_complaint(fault)}") from error
@@ -171,9 +199,13 @@ def _complaint(fault: Mapping[str, Any]) -> str:
     if fault["loc"][0] == "nightly" and fault["type"] in ("model_type", "dict_type"):
         return "is not a table. Begin each job with a line [nightly.NAME]."
     message = fault["msg"].replace("Input should", "It should").replace("tuple", "list")
-    is_hidden = name in _SECRET or isinstance(fault["input"], dict)
+    is_hidden = (
+        _SECRET.search(name)
+        or isinstance(fault["input"], dict)
+        or re.search("://.*[@?]", str(fault["input"]))
+    )
     value = "that" if is_hidden else repr(fault["input"])
-    return f"cannot be {value}. {message.removeprefix('Value error, ')}."
+    return f"cannot be {value}. {message.removeprefix('Value error, ')}.".replace("?.", "?")
 
 
 def _variables() -> dict[str, Any]:

@@ -39,6 +39,8 @@ class Assignment:
         for name in reads:
             if name == "search.":
                 yield from (name + search for search in self.meta.model.searches)
+            elif name == "remote.":
+                yield from (name + source for source in self.order.config.source_names)
             else:
                 yield name
 

@@ -7,13 +7,15 @@ from celery import Signature, chord
 
 from indexing.agents.case import Case
 from indexing.model.model import SEARCH_NAMES
+from tasks import remote
 from tasks.base import Assignment, agent_task, call, retry_outcome
 from workers.app import app
 from workers.board import Outcome, Ticket
 
 
-def search_chord(ticket: Ticket, searches: Sequence[str]) -> Signature:
-    members = [call(f"search.{name}", ticket) for name in searches]
+def search_chord(ticket: Ticket, searches: Sequence[str], sources: Sequence[str] = ()) -> Signature:
+    members = [remote.member(ticket, name) for name in sources]
+    members += [call(f"search.{name}", ticket) for name in searches]
     return chord(members, call("search.merge", ticket), app=app)
 
 
@@ -36,8 +38,10 @@ def merge(assignment: Assignment) -> None:
     agent = assignment.meta.search
 
     def work(cases: list[Case]) -> Outcome:
-        failing = agent.review(cases, agent.measure(cases), retry=True)
+        failing = agent.merge(cases, agent.measure(cases))
         return retry_outcome(agent.name, failing, agent.searches(failing))
 
-    if (outcome := assignment.step(agent.reads, work)).records:
+    # Found text outdates the classes, and a step can drop only what it has read.
+    reads = (*agent.reads, "classification") if agent.config.sources else agent.reads
+    if (outcome := assignment.step(reads, work)).records:
         assignment.task.replace(search_chord(assignment.retry_ticket(outcome), outcome.searches))

@@ -21,6 +21,7 @@ from indexing.vocabulary.reading import read_edition
 from tests.library import Library, write_lines
 from tests.scripted_server import ScriptedServer
 from tests.servers import PostgresServer
+from tests.service import Service
 from workers.cluster import Cluster, find_server
 
 ROOT = Path(__file__).parent.parent
@@ -192,6 +193,12 @@ def server():
     scripted = ScriptedServer()
     yield scripted
     scripted.stop()
+
+
+@pytest.fixture
+def service():
+    yield (own := Service())
+    own.stop()
 
 
 @pytest.fixture(scope="session")

@@ -5,16 +5,23 @@ from typing import Any
 
 from celery import Celery
 
+from indexing.settings import Options
 from workers.broker import SOCKET_OPTIONS, Broker
 
 LOCAL_QUEUES = ("meta", "search", "keyword", "classification", "validation")
-LLM_QUEUE = "llm"
-QUEUES = (*LOCAL_QUEUES, LLM_QUEUE)
+LLM_QUEUE, REMOTE_QUEUE = "llm", "remote"
+QUEUES = (*LOCAL_QUEUES, LLM_QUEUE, REMOTE_QUEUE)
 
 # Each must stay below the next, or a healthy task is delivered again.
 SOFT_TIME_LIMIT = 240
 TIME_LIMIT = 270
 VISIBILITY_TIMEOUT = 300
+
+
+def queues_for(*configs: Options) -> tuple[str, ...]:
+    """The queues that jobs with these settings need."""
+    llm, remote = any(own.llm != "off" for own in configs), any(own.sources for own in configs)
+    return (*LOCAL_QUEUES, *[LLM_QUEUE] * llm, *[REMOTE_QUEUE] * remote)
 
 
 def _route(name: str, *args: Any, **options: Any) -> dict[str, str]:

@@ -29,7 +29,10 @@ _MISSED = LEASE // 2
 _COMMIT = """
 if redis.call('EXISTS', KEYS[1]) == 0 then return false end
 if redis.call('HSETNX', KEYS[1], ARGV[2], ARGV[3]) == 1 then
-    for i = 4, #ARGV, 2 do redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
+    for i = 4, #ARGV, 2 do
+        if ARGV[i + 1] == '' then redis.call('HDEL', KEYS[1], ARGV[i])
+        else redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
+    end
 end
 redis.call('EXPIRE', KEYS[1], ARGV[1])
 return redis.call('HGET', KEYS[1], ARGV[2])
@@ -49,6 +52,7 @@ class Ticket(BaseModel):
     records: list[int] = []
     """Places in the batch."""
     why: str = ""
+    source: str = ""
 
     @property
     def board(self) -> str:
@@ -56,6 +60,7 @@ class Ticket(BaseModel):
 
     def __str__(self) -> str:
         why = f": {self.why}" if self.why else ""
+        why += f"; ask {self.source}" if self.source else ""
         return (
             f"job {self.job}, batch {self.batch}, round {self.round}, "
             f"iteration {self.iteration}, {len(self.records)} records{why}"
@@ -75,6 +80,7 @@ class Outcome(BaseModel):
 
     records: list[int] = []
     searches: list[str] = []
+    sources: list[str] = []
     why: str = ""
 
 
@@ -137,7 +143,7 @@ class Board:
         self, task: str, names: Iterable[str], work: Callable[[list[Case]], Outcome]
     ) -> Outcome:
         """Do a task's work on the ticket's cases, once, however often it is delivered."""
-        step = f"{task} {self._ticket.round}.{self._ticket.iteration}"
+        step = f"{task}{self._ticket.source} {self._ticket.round}.{self._ticket.iteration}"
         if (done := self._client.hget(self._key, step)) is None:
             cases = self.load(self._ticket.records, names)
             loaded = [dict(case.results) for case in cases]
@@ -145,9 +151,9 @@ class Board:
             changes = [
                 part
                 for case, before in zip(cases, loaded, strict=True)
-                for name, result in case.results.items()
-                if result is not before.get(name)
-                for part in (f"{name}/{case.position}", result.model_dump_json())
+                for name in before.keys() | case.results.keys()
+                if (result := case.results.get(name)) is not before.get(name)
+                for part in (f"{name}/{case.position}", result.model_dump_json() if result else "")
             ]
             arguments = (LEASE, step, outcome.model_dump_json(), *changes)
             if (done := self._client.eval(_COMMIT, 1, self._key, *arguments)) is None:

@@ -8,10 +8,13 @@ from indexing.agents.meta import MetaAgent
 from indexing.llm.questions import Access, Answers
 from indexing.model.model import Model
 from indexing.model.store import ModelStore
+from indexing.remote import access
+from indexing.remote.researcher import Researcher
 from indexing.settings import AgenticConfig
 from workers.app import app, connect
 from workers.broker import Broker
 from workers.meter import SharedMeter
+from workers.slate import SharedSlate
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Site:
     models: Path
     ledger_url: str
     llm: Access
+    sources: access.Access
 
 
 def settle(site: Site) -> None:
@@ -49,3 +53,8 @@ def language_model(job: str, config: AgenticConfig) -> Answers:
     from indexing.llm.client import LanguageModel
 
     return LanguageModel(config, site().llm, SharedMeter(site().broker.client, job))
+
+
+@lru_cache(maxsize=4)
+def researcher(sources: tuple[str, ...]) -> Researcher:
+    return Researcher(sources, site().sources, SharedSlate(site().broker.client))

@@ -9,6 +9,7 @@ from indexing.agents.consultation import Consultation
 from indexing.agents.strategies import Strategy, TextType
 from indexing.arrays import Packed
 from indexing.records import Scheme
+from indexing.remote.findings import Findings, Passage, Work
 from indexing.results import Class, Result
 from indexing.searches.base import Hits
 from indexing.text import Text
@@ -34,6 +35,16 @@ class Plan(BaseModel):
     complexity: float
     strategy: Strategy
     searches: list[str]
+    work: Work | None = None
+    """Only where a source is on."""
+    passage: Passage | None = None
+    """What a source has added to the text."""
+    earlier_searches: int = 0
+    """Those before it was added."""
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.passage is None or self.passage.is_abstract
 
 
 class Coverage(BaseModel):
@@ -74,7 +85,8 @@ _DATA: dict[str, Any] = {
     "validation": Verdict,
     "llm": Consultation,
     "best": Result,
-    "hits": Hits,
+    "search.": Hits,
+    "remote.": Findings,
 }
 _TYPES: dict[str, type[AgentResult[Any]]] = {
     name: AgentResult[data]  # type: ignore[valid-type]
@@ -83,7 +95,7 @@ _TYPES: dict[str, type[AgentResult[Any]]] = {
 
 
 def parse_result(name: str, content: bytes) -> AgentResult[Any]:
-    return _TYPES["hits" if name.startswith("search.") else name].model_validate_json(content)
+    return _TYPES["".join(name.partition(".")[:2])].model_validate_json(content)
 
 
 @dataclass
@@ -105,6 +117,15 @@ class Case:
             name.removeprefix("search."): self.results[name].data
             for name in sorted(self.results)
             if name.startswith("search.")
+        }
+
+    @property
+    def findings(self) -> dict[str, Findings]:
+        """What each outside source has found, by its name."""
+        return {
+            name.removeprefix("remote."): self.results[name].data
+            for name in sorted(self.results)
+            if name.startswith("remote.")
         }
 
     @property

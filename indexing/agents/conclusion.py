@@ -21,7 +21,7 @@ def compose(case: Case, model: Model) -> Result:
         subjects=_subjects(case, model),
         classes=classes.proposed if classes else {},
         broader_classes=classes.broader if classes else {},
-        calibrated=model.calibrated,
+        calibrated=model.calibrated and case.plan.is_calibrated,
         search_coverage=round(checks["coverage"], DIGITS),
         keyword_confidence=round(case.keyword.confidence, DIGITS),
         overall_quality=round(checks["overall"], DIGITS),
@@ -39,6 +39,7 @@ def with_history(result: Result, record: Record, case: Case) -> Result:
     results = case.results
     steps = [results[name] for name in ("meta", *_AGENTS, "validation") if name in results]
     iterations = {name: results[name].iteration_count if name in results else 0 for name in _AGENTS}
+    iterations["search"] += case.plan.earlier_searches
     notes = [note for step in steps for note in step.reflection_notes]
     history: dict[str, object] = {
         "id": record.id,

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from indexing.agents.case import Case
-from indexing.agents.hints import ClassHint, HeadingHint, Hints
 from indexing.classes.learned import LearnedClassifier
+from indexing.hints import ClassHint, HeadingHint, Hints
 from indexing.model.model import Model
 from indexing.records import Record
 from indexing.results import Evidence

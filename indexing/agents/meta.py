@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from indexing.agents.base import BaseAgent, Observer
-from indexing.agents.case import AgentResult, Case, Plan
+from indexing.agents.case import AgentResult, Case
 from indexing.agents.classification import ClassificationAgent
 from indexing.agents.conclusion import compose, with_history
 from indexing.agents.entities import EntityFinder
 from indexing.agents.existing import existing_hints
-from indexing.agents.hints import Hinter
+from indexing.agents.hinter import Hinter
 from indexing.agents.keyword import KeywordAgent
+from indexing.agents.outside import outside_hints, with_sources
+from indexing.agents.planning import NO_TEXT, plan_record
 from indexing.agents.search import SearchAgent
-from indexing.agents.strategies import choose_strategy, detect_text_type
-from indexing.agents.terms import complexity, main_terms
 from indexing.agents.validation import ValidationAgent
 from indexing.consultation.consultant import Consultant
 from indexing.consultation.revision import Reviser
@@ -22,9 +22,6 @@ from indexing.model.model import Model
 from indexing.records import Record
 from indexing.results import Result
 from indexing.settings import AgenticConfig
-from indexing.text import MAX_ABSTRACT, MAX_TITLE, Text
-
-NO_TEXT = "The record has no words to index. Give it a title or an abstract."
 
 
 class MetaAgent:
@@ -72,45 +69,11 @@ class MetaAgent:
         return cases
 
     def plan(self, records: Sequence[Record]) -> list[Case]:
-        return [
-            Case(place, {self.name: self._plan(record)}) for place, record in enumerate(records)
-        ]
-
-    def _plan(self, record: Record) -> AgentResult[Plan]:
-        config = self.config
-        text = Text.of(record.title, record.abstract)
-        if config.use_existing and not text.has_words:
-            text = Text.of(" ; ".join(record.keywords))
-        text_type = detect_text_type(text) if config.enable_text_type_detection else "general"
-        demand = complexity(text)
-        plan = Plan(
-            text=text,
-            terms=main_terms(text, demand),
-            text_type=text_type,
-            complexity=demand,
-            strategy=choose_strategy(
-                text_type if config.enable_adaptive_strategy else "general", config
-            ),
-            searches=list(self.model.searches) if text.has_words and not record.error else [],
-        )
-        notes = [
-            f"The {part} was shortened from {len(content):,} to its first {limit:,} characters."
-            for part, content, limit in (
-                ("title", record.title, MAX_TITLE),
-                ("abstract", record.abstract, MAX_ABSTRACT),
-            )
-            if len(content) > limit
-        ]
-        result: AgentResult[Plan] = AgentResult(
-            success=bool(plan.searches),
-            data=plan,
-            confidence=float(bool(plan.searches)),
-            error_message=record.error,
-            reflection_notes=notes if plan.searches else [NO_TEXT],
-        )
+        plans = [plan_record(record, list(self.model.searches), self.config) for record in records]
         if self._observer:
-            self._observer(self.name, result)
-        return result
+            for plan in plans:
+                self._observer(self.name, plan)
+        return [Case(place, {self.name: plan}) for place, plan in enumerate(plans)]
 
     def route(self, cases: Sequence[Case]) -> list[Case]:
         """The cases that go back to the search."""
@@ -139,8 +102,11 @@ class MetaAgent:
             if self.consultant and "llm" in case.results:
                 result = self.consultant.reviser.revise(result, case)
             result = with_history(result, record, case)
-            if self.config.use_existing:
-                result = self._hinter.apply(result, case, existing_hints(record, case, self.model))
+            if self.config.sources or self.config.use_existing:
+                hints = outside_hints(case)
+                if self.config.use_existing:
+                    hints += existing_hints(record, case, self.model)
+                result = self._hinter.apply(with_sources(result, case), case, hints)
             return self._entities.apply(result, case) if self._entities else result
         empty = Result(id="", title="", decision="review", reason=NO_TEXT, model=self.model.version)
         return with_history(empty, record, case)

@@ -7,8 +7,11 @@ import numpy as np
 
 from indexing.agents.base import BaseAgent
 from indexing.agents.case import AgentResult, Case, Coverage
+from indexing.agents.planning import take_up_passage
 from indexing.agents.strategies import TextType
 from indexing.model.model import Model
+from indexing.remote.researcher import Researcher
+from indexing.remote.sources import open_sources, questions
 from indexing.searches.base import Query, SearchStrategy
 from indexing.settings import AgenticConfig
 
@@ -30,13 +33,15 @@ def coverage(results_per_term: Sequence[int]) -> float:
 
 class SearchAgent(BaseAgent[SearchStrategy, Coverage]):
     name = "search"
-    reads = ("meta", "search", "search.")
+    reads = ("meta", "search", "search.", "remote.")
     reads_to_search = ("meta", "search", "search.lexical", "search.widening")
     continues = True
 
     def __init__(self, model: Model, config: AgenticConfig) -> None:
         super().__init__(config, config.search_agent_max_iterations)
-        self._model = model
+        self._model, self._sources = model, open_sources(config.sources)
+        self.researcher: Researcher | None = None
+        """Who asks the sources in this process. On workers, tasks do."""
         self._by_probability = config.profile == "catalogue" and model.calibrated
 
     def choose_strategy(self, case: Case) -> SearchStrategy:
@@ -56,18 +61,52 @@ class SearchAgent(BaseAgent[SearchStrategy, Coverage]):
 
     def searches(self, cases: Sequence[Case]) -> list[str]:
         """The searches that are due for these cases. They can run side by side."""
-        strategies = self.strategies(cases, retry=False)
+        strategies = [strategy for _, strategy in self._due(cases)]
         return [
             name
             for name, search in self._model.searches.items()
             if any(search.is_due(strategy) for strategy in strategies)
         ]
 
+    def _due(self, cases: Sequence[Case]) -> list[tuple[Case, SearchStrategy]]:
+        """A case may be back for the outside sources alone."""
+        strategies = (
+            self.next_strategy(case) if self.name in case.results else self.choose_strategy(case)
+            for case in cases
+        )
+        return [(case, own) for case, own in zip(cases, strategies, strict=True) if own]
+
+    def sources(self, cases: Sequence[Case]) -> list[str]:
+        """The outside sources that these cases have questions for, at the start of a round."""
+        is_early = self.config.ask_sources == "always" or not self.config.searches_again
+        due = [case for case in cases if is_early or self.name in case.results]
+        return [
+            name
+            for name, source in self._sources.items()
+            if any(questions(source, case) for case in due)
+        ]
+
+    def attempt(self, cases: Sequence[Case], retry: bool) -> list[Case]:
+        if self.researcher and not retry and (names := self.sources(cases)):
+            self.researcher.research_all(names, cases)
+        return self.merge(cases, self.execute(cases, []))
+
+    def merge(self, cases: Sequence[Case], results: Sequence[AgentResult[Coverage]]) -> list[Case]:
+        """The cases to search again for: those that fail the check, and those with new text."""
+        is_new = [take_up_passage(case, self.config) for case in cases]
+        old = [place for place, own in enumerate(is_new) if not own]
+        failing = self.review([cases[p] for p in old], [results[p] for p in old], retry=True)
+        renewed = [case for case, own in zip(cases, is_new, strict=True) if own]
+        if self.observer:
+            for case in renewed:
+                self.observer("meta", case.results["meta"])
+        return sorted(failing + renewed, key=lambda case: case.position)
+
     def run_search(self, name: str, cases: Sequence[Case]) -> None:
         search = self._model.searches[name]
         due = [
             (case, _query(case, strategy))
-            for case, strategy in zip(cases, self.strategies(cases, retry=False), strict=True)
+            for case, strategy in self._due(cases)
             if name in case.plan.searches and search.is_due(strategy)
         ]
         if not due:

@@ -11,10 +11,20 @@ from indexing.arrays import find
 from indexing.model.model import Model
 from indexing.settings import AgenticConfig
 
+UNTRAINED_TEXT = "The scores rest on text from the web, which training did not measure."
+
 
 class ValidationAgent(BaseAgent[str, Verdict]):
     name = "validation"
-    reads = ("meta", "search", "search.catalogue", "keyword", "classification", "validation")
+    reads = (
+        "meta",
+        "search",
+        "search.catalogue",
+        "remote.",
+        "keyword",
+        "classification",
+        "validation",
+    )
 
     def __init__(self, model: Model, config: AgenticConfig, search: SearchAgent) -> None:
         super().__init__(config, max_iterations=1)
@@ -64,13 +74,15 @@ class ValidationAgent(BaseAgent[str, Verdict]):
         rounds = int(earlier.quality_metrics["round"]) + 1 if earlier else 1
         if not case.keyword.data.proposed:
             accepted, reasoning = False, "No heading of the vocabulary fits this text."
+        elif accepted and self.config.profile == "catalogue" and not case.plan.is_calibrated:
+            accepted, reasoning = False, UNTRAINED_TEXT
         # Without probabilities nothing is accepted, so the checks say whether to search on.
         unjudged = self.config.profile == "catalogue" and not self._model.judge
         again = (
             not (self._by_checks(checks)[0] if unjudged else accepted)
-            and rounds <= self.config.validation_max_retries
             and self._search.next_strategy(case) is not None
-        )
+        ) or (not accepted and self.config.searches_again and bool(self._search.sources([case])))
+        again = again and rounds <= self.config.validation_max_retries
         words = case.plan.text.words
         verdict = Verdict(
             action="search_again" if again else "proceed",

@@ -58,6 +58,13 @@ def kind_of(item: Entry | Row) -> str:
     return str(_SYNTAXES[item.syntax].kind_of(item.fields))
 
 
+def all_headings(entry: Entry) -> list[str]:
+    """Those that a machine gave too."""
+    syntax = _SYNTAXES[entry.syntax]
+    ids = map(syntax.heading_in, entry.fields.tagged(*syntax.HEADING_TAGS))
+    return list(dict.fromkeys(filter(None, ids)))
+
+
 def to_record(item: Entry | Row, name: str) -> Record:
     values = (
         item.values if isinstance(item, Row) else _SYNTAXES[item.syntax].read_title(item.fields)

@@ -1,11 +1,10 @@
 """Asks one question: from the cache if it can, within the budget, and with bounded retries."""
 
-import json
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 
-from indexing.llm.cache import Cache
+from indexing.cache import Cache
 from indexing.llm.questions import Access, Answer, NoAnswer, Question
 from indexing.llm.replies import BadReply, parse
 from indexing.llm.servers import Request, ServerFault, open_server
@@ -46,11 +45,11 @@ class LanguageModel:
         config = self._config
         key = [config.llm_provider, config.llm_context, config.llm_think, asdict(question)]
         if cached := self._cache.get(key):
-            answer = Answer(json.loads(cached[0]), cached[1])
+            answer = Answer(*cached)
             use.cached, use.cached_tokens = use.cached + 1, use.cached_tokens + answer.tokens
         else:
             answer = self._insist(question, use)
-            self._cache.put(key, *answer)
+            self._cache.put(key, answer)
         use.models = list(dict.fromkeys([*use.models, question.model]))
         return answer
 

@@ -114,14 +114,19 @@ class Batches:
                 return False
             connection.execute(insert(results), rows)
             _add_to_job(connection, batch.job, counts)
-            self._count(connection, outcomes)
+            self._count(connection, batch.job, outcomes)
             return True
 
-    def _count(self, connection: Connection, outcomes: Sequence[Result]) -> None:
+    def _count(self, connection: Connection, job: int, outcomes: Sequence[Result]) -> None:
         counts: Counter[tuple[str, str]] = Counter(("decision", r.decision) for r in outcomes)
         for result in outcomes:
             for agent, iterations in result.agent_iterations.items():
                 counts["retries", agent] += max(iterations - 1, 0)
+            for name, use in result.sources.items():
+                counts[f"{job} asked", name] += 1
+                counts[f"{job} found", name] += use.found
+                if use.problem:
+                    counts[f"{job} failed", f"{name} {use.problem}"] += 1
         add = self._database.backend.insert(counters)
         more = {"value": counters.c.value + add.excluded.value}
         connection.execute(
@@ -130,15 +135,18 @@ class Batches:
         )
 
     def reopen_faulty(self, job: Job) -> int:
-        """Try again what broke an agent or found no language model: the cause may have passed."""
+        """Try again what broke an agent or found a service down: the cause may have passed."""
         own = batches.c.job == job.id
-        faulty = (batches.c.state == "broken") | (batches.c.unanswered_server > 0)
+        faulty = (batches.c.state == "broken") | (
+            batches.c.unanswered_server + batches.c.unanswered_source > 0
+        )
         undone = [name for name in Tally._fields if name not in SPENT]
         with self._database.writing() as connection:
             rows = connection.execute(select(batches).where(own, faulty)).all()
             for row in rows:
                 within = results.c.position.between(row.start, row.stop - 1)
                 connection.execute(delete(results).where(results.c.job == job.id, within))
+            connection.execute(delete(counters).where(counters.c.kind == f"{job.id} failed"))
             reopen = update(batches).where(own, faulty)
             connection.execute(
                 reopen.values(state="waiting", strikes=0, **dict.fromkeys(undone, 0))

@@ -174,7 +174,7 @@ class Jobs:
             position = rows[-1].position
             yield rows
 
-    def counters(self, kind: Literal["decision", "retries"]) -> dict[str, int]:
+    def counters(self, kind: str) -> dict[str, int]:
         query = select(counters.c.name, counters.c.value).where(counters.c.kind == kind)
         with self._database.reading() as connection:
             return {row.name: row.value for row in connection.execute(query)}
@@ -189,6 +189,7 @@ class Jobs:
                     piece = table.c.position.between(page[0].position, page[-1].position)
                     connection.execute(delete(table).where(own, piece))
         with self._database.writing() as connection:
+            connection.execute(delete(counters).where(counters.c.kind.startswith(f"{job.id} ")))
             connection.execute(delete(jobs).where(jobs.c.id == job.id))
 
     def drop_traces(self, job: Job) -> None:

@@ -65,7 +65,14 @@ def _add_job_states_and_nights(change: "Operations") -> None:
     )
 
 
-STEPS: tuple[Callable[["Operations"], None], ...] = (_add_job_states_and_nights,)
+def _add_sources(change: "Operations") -> None:
+    for table in ("jobs", "batches"):
+        change.add_column(
+            table, Column("unanswered_source", BigInteger, nullable=False, server_default="0")
+        )
+
+
+STEPS: tuple[Callable[["Operations"], None], ...] = (_add_job_states_and_nights, _add_sources)
 """The first leads from format 1 to 2, and so on."""
 LEDGER_FORMAT = len(STEPS) + 1
 

@@ -82,11 +82,11 @@ batches = Table(
     Index("batches_by_state", "job", "state", "start"),
 )
 
-# Sums over all jobs, which pruning does not lower.
+# Sums over all jobs, which pruning does not lower, and each job's use of the outside sources.
 counters = Table(
     "counters",
     metadata,
-    Column("kind", String, primary_key=True),  # decision or retries
+    Column("kind", String, primary_key=True),  # decision, retries, or JOB asked, found or failed
     Column("name", String, primary_key=True),
     Column("value", BigInteger, nullable=False),
 )

@@ -24,11 +24,16 @@ class Tally(NamedTuple):
     unanswered_budget: int = 0
     unanswered_server: int = 0
     unanswered_reply: int = 0
+    unanswered_source: int = 0
+    """The records for which an outside source has failed."""
 
     @classmethod
     def of(cls, results: Sequence[Result]) -> "Tally":
         counts: Counter[str] = Counter(result.decision for result in results)
         counts["retried"] = sum(result.retried for result in results)
+        counts["unanswered_source"] = sum(
+            any(own.problem for own in result.sources.values()) for result in results
+        )
         for use in filter(None, (result.llm for result in results)):
             counts.update(
                 llm_records=int(use.calls + use.cached > 0),

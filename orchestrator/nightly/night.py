@@ -133,6 +133,10 @@ class NightRun:
         summary = f"{job.total:,} new or changed: {job.tally}."
         if haul.unreadable:
             summary += f" Files that cannot be read: {len(haul.unreadable):,}."
+        if failed := self._ledger.jobs.counters(f"{job.id} failed"):
+            summary += (
+                f" Sources that failed: {', '.join(sorted({own.split()[0] for own in failed}))}."
+            )
         details = describe(job, haul, files, self._ledger.jobs.results(job, ["failed"]))
         return self._report(night, summary, details, not (job.tally.failed or haul.unreadable))
 

@@ -39,7 +39,7 @@ def enrich(
     read = [*inputs, *filter(None, [vocabulary])]
     target = checked_output(settings, output, target_format, read, change)
     model, ledger = checked_model(settings, vocabulary).version, Ledger(settings.ledger_url)
-    with Crew(settings, ledger, with_llm=settings.llm != "off") as crew:
+    with Crew(settings, ledger, settings) as crew:
         source = Source(inputs, limit, source_format)
         job = crew.finish(read_job(settings, ledger, source, model))
     counts = target.write(ledger, job)

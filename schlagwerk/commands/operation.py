@@ -40,7 +40,8 @@ def prune(numbers: tuple[int, ...], days: float | None, traces_only: bool) -> No
 @click.option(
     "--alive", is_flag=True, help="Check only that a worker or beat of this host reaches Redis."
 )
-def doctor(as_json: bool, alive: bool) -> int:
+@options.sources
+def doctor(as_json: bool, alive: bool, sources: tuple[str, ...]) -> int:
     """Check the installation, and say how to mend it."""
     import json
 
@@ -48,7 +49,7 @@ def doctor(as_json: bool, alive: bool) -> int:
     from schlagwerk.logs import printable
     from schlagwerk.settings import load_settings
 
-    findings = (life_signs if alive else examine)(load_settings())
+    findings = (life_signs if alive else examine)(load_settings(sources=sources))
     lines = (f"{own.state:<9}{own.check:<16}{own.text}" for own in findings)
     objects = [own._asdict() for own in findings]
     click.echo(json.dumps(objects) if as_json else printable("\n".join(lines)))

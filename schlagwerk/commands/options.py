@@ -7,6 +7,7 @@ from typing import Any, get_args
 import click
 
 from indexing.formats.names import SourceFormat, TargetFormat
+from indexing.remote.choices import ADDRESSES
 
 PATH = click.Path(path_type=Path, allow_dash=True)
 OUTPUT_HELP = "A file: .jsonl, .csv, .xlsx, .xml or .mrc (MARC), .pp or .patch (PICA), .pica3."
@@ -38,6 +39,13 @@ change = click.option(
     default="accepted",
     show_default=True,
     help="Which records get their headings in MARC or PICA output.",
+)
+sources = click.option(
+    "--source",
+    "sources",
+    multiple=True,
+    metavar="NAME[=URL]",
+    help=f"Ask an outside source: {', '.join(ADDRESSES)}, or any SRU catalogue.",
 )
 semantic = click.option(
     "--semantic/--no-semantic",
@@ -90,6 +98,7 @@ def indexing(command: Callable[..., Any]) -> Callable[..., Any]:
             help="Which records a language model is asked about (default: off).",
         ),
         llm_model,
+        sources,
     )
     for option in reversed(options):
         command = option(command)

@@ -15,7 +15,7 @@ host = click.option(
     "--concurrency",
     type=click.IntRange(min=1),
     metavar="N",
-    help="Worker processes (default: one for each core; for the llm queue, llm_parallel).",
+    help="Worker processes (default: one for each core; llm_parallel, remote_parallel).",
 )
 @click.option("--private", is_flag=True, hidden=True)
 @click.argument("more_queues", nargs=-1, metavar="")
@@ -27,7 +27,8 @@ def worker(
     from schlagwerk.settings import load_settings
 
     names = " ".join([queues or "", *more_queues]).replace(",", " ").split()
-    processes = {"llm_parallel" if set(names) == {"llm"} else "workers": concurrency}
+    apart = "".join(set(names))
+    processes = {f"{apart}_parallel" if apart in ("llm", "remote") else "workers": concurrency}
     return run_worker(load_settings(**processes), names, private)
 
 

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ from schlagwerk.commands import options
 
 
 @click.command()
-@click.argument("text", nargs=-1, required=True, metavar="TEXT|FILE|-")
+@click.argument("text", nargs=-1, required=True, metavar="TEXT|FILE|DOI|ISBN|URL|-")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as one line of JSON.")
 @options.indexing
 def suggest(text: tuple[str, ...], as_json: bool, vocabulary: Path | None, **flags: Any) -> None:
@@ -16,14 +17,17 @@ def suggest(text: tuple[str, ...], as_json: bool, vocabulary: Path | None, **fla
     from indexing.formats.reading import read_text
     from indexing.model.loading import open_model
     from indexing.model.store import ModelStore
-    from schlagwerk import language_model
+    from indexing.remote.identifying import identify, named_work
+    from schlagwerk import language_model, sources
     from schlagwerk.display import show_result, show_step
     from schlagwerk.settings import load_settings
 
     settings = load_settings(**flags)
-    record = read_text(" ".join(text))
     model = open_model(ModelStore(settings.models), vocabulary)
-    meta = MetaAgent(model, settings.config, observer=show_step)
+    meta, given = MetaAgent(model, settings.config, observer=show_step), " ".join(text)
+    meta.search.researcher = researcher = sources.researcher(settings, settings.sources)
+    named = None if os.path.isfile(given) else named_work(given)  # noqa: PTH113
+    record = identify(given, *named, researcher) if named else read_text(given)
     llm = language_model.connect(settings)
     language_model.say_its_weight(meta)
     [result] = meta.run([record], llm)

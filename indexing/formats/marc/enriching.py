@@ -13,6 +13,7 @@ from indexing.formats.changes import (
 )
 from indexing.formats.fields import Field, Fields
 from indexing.formats.marc.titles import HEADING_TAGS, heading_in, links, plain, scheme_of
+from indexing.identifiers import GND_ID
 from indexing.records import Record, Scheme
 from indexing.results import Result, Subject
 from indexing.vocabulary.names import split_qualifier
@@ -27,7 +28,6 @@ _TAGS = {
     "work": ("630", "0"),
 }
 _THESAURI = {"zbw.eu/stw": "stw", "yso.fi/onto/yso": "yso", "lod.gesis.org/thesoz": "thesoz"}
-_GND_ID = re.compile(r"\d{1,9}-?[\dX]")
 LONGEST_NOTE = 2000
 
 
@@ -95,7 +95,7 @@ def _new_fields(fields: Fields, record: Record, result: Result) -> Iterator[tupl
 
 def _heading(subject: Subject) -> Field:
     tag, first = _TAGS.get(subject.entity_type, _TAGS["topic"])
-    if not _GND_ID.fullmatch(subject.id):
+    if not GND_ID.fullmatch(subject.id):
         source = [("2", code) for part, code in _THESAURI.items() if part in subject.id]
         subfields = [("0", subject.id), ("a", subject.label), *source]
         return Field(tag, first + ("7" if source else "4"), subfields)

@@ -1,4 +1,4 @@
-"""Evidence that the ranker was not trained on: a record's own indexing, or another library's.
+"""Applies hints, such as a record's own indexing or another library's.
 
 It reorders the proposals of a doubtful record, whose scores are then no probabilities. It never
 makes a record accepted, and to an accepted one it adds only the evidence.
@@ -6,42 +6,18 @@ makes a record accepted, and to an accepted one it adds only the evidence.
 
 from collections import defaultdict
 
-from pydantic import BaseModel
-
 from indexing.agents.case import Case
 from indexing.agents.classification import EACH_SCHEME, SURE, described
 from indexing.agents.conclusion import DIGITS
 from indexing.arrays import Array
+from indexing.hints import ClassHint, Hints
 from indexing.model.model import Model
 from indexing.ranking.rankers import MOST_SELECTED, WORTH_WRITING
 from indexing.records import Scheme
-from indexing.results import Evidence, Result, Subject
+from indexing.results import Result, Subject
 from indexing.vocabulary.notations import is_assignable, normalise
 
 UNCALIBRATED = "Evidence that training did not measure has changed the scores: they only rank."
-
-
-class HeadingHint(BaseModel):
-    id: str
-    label: str = ""
-    """Only an authority service gives one. It admits a heading beyond the vocabulary."""
-    entity_type: str = "topic"
-    weight: float
-    evidence: Evidence
-
-
-class ClassHint(BaseModel):
-    scheme: Scheme
-    notation: str
-    weight: float
-    evidence: Evidence
-
-
-class Hints(BaseModel):
-    headings: list[HeadingHint] = []
-    classes: list[ClassHint] = []
-    odds: dict[str, float] = {}
-    """By which a candidate's odds are multiplied."""
 
 
 def _raised(score: float, weights: list[float]) -> float:

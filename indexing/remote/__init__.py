@@ -1,0 +1,1 @@
+"""Outside sources: authority files, union catalogues, abstracts and the web."""

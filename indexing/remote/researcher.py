@@ -1,0 +1,116 @@
+"""Puts the records' questions to the sources."""
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+
+from indexing.agents.case import AgentResult, Case
+from indexing.cache import Cache
+from indexing.internet import user_agent
+from indexing.remote.access import Access
+from indexing.remote.client import Client
+from indexing.remote.findings import Findings, Question, Work
+from indexing.remote.gate import Failure, Gate, Later, Slate
+from indexing.remote.links import MAX_REDIRECTS, LinkFetcher
+from indexing.remote.source import Source
+from indexing.remote.sources import open_sources, questions
+
+DAY = 86_400
+CONNECTING = 3
+
+
+class Researcher:
+    def __init__(self, choices: tuple[str, ...], access: Access, slate: Slate) -> None:
+        self.sources, self._access, self._slate = open_sources(choices), access, slate
+        self._cache = Cache(access.cache, access.cache_days * DAY)
+        timeout = httpx.Timeout(access.timeout, connect=min(CONNECTING, access.timeout))
+        headers = {"User-Agent": user_agent(access.contact)}
+        self._http = httpx.Client(
+            headers=headers, timeout=timeout, follow_redirects=True, max_redirects=2
+        )
+        self._http.event_hooks["request"].append(self._stay_with_the_source)
+        limits = httpx.Limits(max_keepalive_connections=0)
+        direct = httpx.Client(headers=headers, timeout=timeout, trust_env=False, limits=limits)
+        self._links = LinkFetcher(direct, access.allowed_link_hosts, access.timeout)
+
+    def _stay_with_the_source(self, request: httpx.Request) -> None:
+        """A redirect must not take a key to another host."""
+        if request.url.host not in (source.url.host for source in self.sources.values()):
+            raise Failure("it redirects to another host")
+
+    def research_all(self, names: Iterable[str], cases: Sequence[Case]) -> None:
+        """Side by side, as the members of a chord do. Each works on copies of the cases."""
+        copies = {
+            name: [Case(case.position, dict(case.results)) for case in cases] for name in names
+        }
+        pool = ThreadPoolExecutor(max(len(copies), 1))
+        try:
+            left = copies
+            while left:  # in slices, so that Ctrl-C need not wait for a whole batch
+                rest = pool.map(self.research, left, left.values(), [1] * len(left))
+                left = {name: own for name, own in zip(left, rest, strict=True) if own}
+        finally:
+            pool.shutdown(wait=False)
+        for name, own in copies.items():
+            for case, copy in zip(cases, own, strict=True):
+                if result := copy.results.get(f"remote.{name}"):
+                    case.results[f"remote.{name}"] = result
+
+    def research(self, name: str, cases: Sequence[Case], seconds: float) -> list[Case]:
+        """Ask for about so long, and return the cases that are left."""
+        deadline = time.monotonic() + seconds
+        for place, case in enumerate(cases):
+            try:
+                if place and time.monotonic() > deadline:
+                    raise Later
+                self._research(self.sources[name], case, deadline)
+            except Later:
+                return list(cases[place:])
+        return []
+
+    def _research(self, source: Source, case: Case, deadline: float) -> None:
+        """A source's questions are ways to one end, so the first to find something is the last."""
+        if not (due := questions(source, case)) or not (work := case.plan.work):
+            return
+        earlier = case.results.get(f"remote.{source.name}")
+        found: Findings = earlier.data if earlier else Findings()
+        for question in due:
+            try:
+                answer = self.ask(source, question, work, deadline)
+            except Failure as failure:
+                answer = Findings(problem=str(failure))
+            found += answer + Findings(asked=[question])
+            is_answered = answer.hints.headings or any(own.text for own in answer.passages)
+            if question.kind != "terms" and is_answered:
+                found.asked += due[due.index(question) + 1 :]
+            if (answer.problem and question.kind != "link") or due[-1] in found.asked:
+                break
+        case.results[f"remote.{source.name}"] = AgentResult(
+            success=not found.problem,
+            data=found,
+            confidence=float(found.has_any),
+            iteration_count=earlier.iteration_count + 1 if earlier else 1,
+        )
+
+    def ask(
+        self, source: Source, question: Question, work: Work, deadline: float = math.inf
+    ) -> Findings:
+        about = {} if question.kind in ("terms", "link") else work.model_dump()
+        has_key = bool(self._access.keys.get(source.name))
+        key = [source.name, str(source.url), has_key, question, about]
+        if cached := self._cache.get(key):
+            return Findings.model_validate(cached)
+        found = source.ask(question, work, self.client(source, deadline))
+        self._cache.put(key, found.model_dump())
+        return found
+
+    def client(self, source: Source, deadline: float = math.inf) -> Client:
+        access, url = self._access, source.url
+        interval = access.intervals.get(source.name, source.interval)
+        lease = (2 * access.timeout + CONNECTING) * (1 + MAX_REDIRECTS * (source.name == "web"))
+        gate = Gate(self._slate, f"{source.name}@{url.netloc.decode()}", interval, lease)
+        key = access.keys.get(source.name, "")
+        return Client(self._http, gate, access.timeout, deadline, key, self._links.get)

@@ -1,0 +1,42 @@
+"""Reaches the outside sources from a command, and says what they have done."""
+
+from collections import Counter
+
+from indexing.remote.gate import LocalSlate, Slate
+from indexing.remote.researcher import Researcher
+from orchestrator.ledger import Ledger
+from orchestrator.ledger.jobs import Job
+from schlagwerk.locks import shared_broker
+from schlagwerk.progress import count, say
+from schlagwerk.settings import Settings
+from workers.slate import SharedSlate
+
+
+def researcher(settings: Settings, sources: tuple[str, ...]) -> Researcher | None:
+    """Beside running workers, it keeps the limits together with them."""
+    if not sources:
+        return None
+    broker = shared_broker(settings)
+    slate: Slate = SharedSlate(broker.client) if broker and broker.answers() else LocalSlate()
+    return Researcher(sources, settings.source_access, slate)
+
+
+def say_what_they_lack(settings: Settings) -> None:
+    if "web" in settings.config.source_names and not settings.tavily_api_key:
+        say("The source web only follows links. For its search, set SCHLAGWERK_TAVILY_API_KEY.")
+
+
+def say_their_use(ledger: Ledger, job: Job) -> None:
+    asked, found, failed = (
+        ledger.jobs.counters(f"{job.id} {own}") for own in ("asked", "found", "failed")
+    )
+    for name in job.config.source_names:
+        text = f"{name} was asked about {count(asked.get(name, 0), 'record')}"
+        text += f", and had something for {found.get(name, 0):,}."
+        causes = Counter(
+            {key.partition(" ")[2]: n for key, n in failed.items() if key.startswith(f"{name} ")}
+        )
+        for cause, _ in causes.most_common(1):
+            text += f" It failed for {causes.total():,}: {cause}."
+            text += f" `schlagwerk retry {job.id}` asks again."
+        say(text)

@@ -1,0 +1,386 @@
+import json
+import threading
+import time
+
+import httpx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from indexing.agents.meta import MetaAgent
+from indexing.records import Record
+from indexing.remote import client, gate
+from indexing.remote.access import Access
+from indexing.remote.findings import Question, Work
+from indexing.remote.gate import Failure, LocalSlate
+from indexing.remote.links import LinkFetcher
+from indexing.remote.matching import same_works
+from indexing.remote.researcher import Researcher
+from indexing.remote.source import quoted
+from indexing.settings import AgenticConfig
+from tests.catalogues import marc, marcxml, pdf
+from tests.conftest import labels
+from tests.library import read_lines
+from tests.service import crossref
+
+NAMES = ["lobid", "swb", "k10plus", "dnb", "other", "crossref", "arxiv", "semanticscholar", "web"]
+TITLE = "Homogene Katalyse organischer Reaktionen mit Palladium"
+
+
+@pytest.fixture
+def researcher(service, tmp_path):
+    def researcher(*names, **access):
+        defaults = {"intervals": dict.fromkeys(NAMES, 0), "keys": {"web": "tvly-1"}}
+        own = Access(tmp_path / "cache.sqlite", **defaults | access)
+        return Researcher(tuple(f"{name}={service.url}" for name in names), own, LocalSlate())
+
+    return researcher
+
+
+@pytest.fixture
+def ask(researcher):
+    def ask(name, kind, text, work=None, **access):
+        own = researcher(name, cache_days=0, **access)
+        return own.ask(own.sources[name], Question(kind, text), work or Work())
+
+    return ask
+
+
+@pytest.fixture
+def replay(shared, service):
+    """Serves recordings in turn, with their statuses and headers."""
+    folder = shared / "samples/responses"
+    recorded = json.loads((folder / "http.json").read_bytes())
+
+    def replay(*names):
+        def answer(request):
+            about = recorded.get(name := next(left), {})
+            return about.get("status", 200), (folder / name).read_bytes(), about.get("headers", {})
+
+        left, service.answer = iter(names), answer
+
+    return replay
+
+
+@pytest.fixture
+def run(researcher, service):
+    def run(model, record, *names, access=None, **config):
+        sources = tuple(f"{name}={service.url}" for name in names)
+        meta = MetaAgent(model, AgenticConfig(sources=sources, **config))
+        meta.search.researcher = researcher(*names, **access or {})
+        return meta.run([Record(**{"id": "1"} | record)])[0]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("recording", "path", "identifier", "title", "text"),
+    [
+        (
+            "crossref/work_with_abstract.json",
+            "/works/10.1/a",
+            "10.1/a",
+            "Growth hormone",
+            "Twenty‐two",
+        ),
+        ("crossref/work_without_abstract.json", "/works/10.1/a", "10.1/a", "Accurate", ""),
+        ("arxiv/entry.xml", "/api/query", "1605.08386", "Heat-bath", "Graphs on lattice"),
+        ("semanticscholar/paper.json", "/graph/v1/paper/DOI:10.1/a", "DOI:10.1/a", "Computing", ""),
+    ],
+)
+def test_a_recorded_paper(replay, ask, service, recording, path, identifier, title, text):
+    replay(recording, recording)
+    [passage] = ask(name := recording.partition("/")[0], "id", identifier).passages
+    assert passage.title.startswith(title) and passage.text.startswith(text)
+    assert service.requests[0].path == path and passage.address.startswith("http")
+    assert not ask(name, "id", identifier, Work(title=TITLE)).has_any  # a mistyped identifier
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "recording"),
+    [
+        ("crossref", "id", "crossref/not_found.txt"),
+        ("crossref", "title", "crossref/search.json"),
+        ("crossref", "title", "crossref/search_cursor.json"),
+        ("arxiv", "id", "arxiv/empty.xml"),
+        ("arxiv", "title", "arxiv/search.xml"),
+        ("semanticscholar", "id", "semanticscholar/not_found.json"),
+        ("semanticscholar", "title", "semanticscholar/search.json"),
+        ("semanticscholar", "title", "semanticscholar/search_empty.json"),
+        ("dnb", "title", "sru/dnb_empty.xml"),
+        ("dnb", "title", "sru/dnb_picaplus.xml"),
+        ("swb", "title", "sru/gbv_empty.xml"),
+    ],
+)
+def test_a_reply_without_the_work_gives_nothing(replay, ask, name, kind, recording):
+    replay(recording)
+    assert not ask(name, kind, TITLE, Work(title=TITLE)).has_any
+
+
+@pytest.mark.parametrize(
+    ("name", "recording", "cause"),
+    [
+        ("crossref", "crossref/bad_request.json", "status 400"),
+        ("arxiv", "arxiv/error.xml", "status 400"),
+        ("other", "sru/kobv_diagnostic_index.xml", "Unsupported index"),
+        ("other", "sru/kobv_diagnostic_range.xml", "out of range"),
+    ],
+)
+def test_a_recorded_error_is_a_failure(replay, ask, name, recording, cause):
+    replay(recording)
+    with pytest.raises(Failure, match=cause):
+        ask(name, "title", TITLE, Work(title=TITLE))
+
+
+def test_a_title_finds_its_paper_among_the_hits(replay, ask, shared):
+    hit = json.loads((shared / "samples/responses/semanticscholar/search.json").read_bytes())[
+        "data"
+    ][0]
+    replay("semanticscholar/search.json")
+    [passage] = ask(
+        "semanticscholar", "title", hit["title"], Work(title=hit["title"].upper())
+    ).passages
+    assert passage.address.endswith(hit["paperId"])
+
+
+@pytest.mark.parametrize(
+    ("pages", "starts"),
+    [
+        (["sru/k10plus_marcxml.xml", "sru/dnb_page.xml", "sru/gbv_empty.xml"], ["1", "2", "4"]),
+        (["sru/k10plus_marcxml.xml", "sru/kobv_diagnostic_range.xml"], ["1", "2"]),
+        (["sru/k10plus_marcxml.xml"] * 2, ["1", "2"]),
+    ],
+)
+def test_sru_pages_by_counting(replay, ask, service, pages, starts):
+    replay(*pages)
+    found = ask("k10plus", "id", "9783518368459", Work(isbns=["9783518368459"]))
+    assert found.passages[0].title == "Illuminationen"
+    assert [request.query["startRecord"] for request in service.requests] == starts
+    assert service.requests[0].query["query"] == "pica.isb=9783518368459 or pica.isb=3518368451"
+
+
+def test_sru_tells_a_machines_headings_apart(replay, ask):
+    work = Work(title="Tourismus und Nachhaltigkeit", authors=["Gabriele Augsbach"])
+    replay("../records/marcxml/dnb_sru_machine_883.xml", "sru/gbv_picaxml.xml")
+    hints = ask("dnb", "title", work.title, work).hints
+    assert {hint.evidence.detail[:9] for hint in hints.headings} == {"a machine"}
+    assert [(hint.notation, hint.evidence.detail[:10]) for hint in hints.classes] == [
+        ("QQ 913", "librarians")
+    ]
+    hints = ask("swb", "id", "9783943267914", Work(isbns=["9783943267914"])).hints
+    assert "7568112-2" in [hint.id for hint in hints.headings]
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    "reply", ["<!DOCTYPE html><p>Bot check", (404, "<html>"), "{}", "<a/>", ""]
+)
+def test_an_error_page_is_a_failure_and_never_no_hits(ask, service, name, reply):
+    service.answer = lambda request: reply
+    with pytest.raises(Failure):
+        ask(name, "title", TITLE, Work(title=TITLE))
+
+
+def test_lobid_adds_a_heading_beyond_the_vocabulary(run, service, lexical_model):
+    def answer(request):
+        names = {"1-2": "Arendt, Hannah", "2-4": "Hannah-Arendt-Institut"}
+        members = [
+            {"gndIdentifier": own, "preferredName": names[own], "type": ["Person"]} for own in names
+        ]
+        return {"member": members if '"Hannah" AND "Arendt"' in request.query["q"] else []}
+
+    service.answer = answer
+    result = run(lexical_model, {"title": "Hannah Arendt über Gewalt, Macht, Freiheit"}, "lobid")
+    [subject] = [own for own in result.subjects if own.entity_type == "person"]
+    assert (subject.id, subject.selected) == ("1-2", False)
+    assert subject.evidence[0].address == "https://lobid.org/gnd/1-2"
+    queries = [request.query["q"] for request in service.requests]
+    assert len(set(queries)) == len(queries) == 6  # the next round asks about the other terms
+
+
+def test_lobids_recorded_entity_is_read(ask, service, shared):
+    entity = json.loads((shared / "samples/responses/lobid/gnd_lookup_event.json").read_bytes())
+    service.answer = lambda request: {"member": [entity]}
+    [hint] = ask("lobid", "terms", "Rendezvous Gemeinsam Europa").hints.headings
+    assert (hint.id, hint.entity_type) == ("1256926108", "event")
+
+
+@given(st.text())
+def test_user_text_stays_one_phrase(text):
+    inner = quoted(text)[1:-1].replace("\\\\", "")
+    assert all(inner[place - 1] == "\\" for place, sign in enumerate(inner) if sign in '"*?^')
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "is_same"),
+    [
+        (
+            {"title": "Größe : ein Maß", "authors": ["Müller, A."]},
+            {"title": "Groesse", "authors": ["A. Mueller"]},
+            True,
+        ),
+        ({"title": TITLE}, {"title": f"{TITLE.lower()}."}, True),
+        ({"title": "Einführung in die Chemie"}, {"title": "Einführung in die Chemie"}, False),
+        ({"title": TITLE}, {"title": f"Comment on {TITLE}"}, False),
+        ({"title": TITLE, "authors": ["Ott"]}, {"title": TITLE, "authors": ["Ulm"]}, False),
+        ({"title": TITLE, "year": 1990}, {"title": TITLE, "year": 2020}, False),
+        (
+            {"title": "Analysis", "authors": ["Ott"]},
+            {"title": "Analysis : Band 2", "authors": ["Ott"]},
+            False,
+        ),
+    ],
+)
+def test_a_match_is_the_same_work(ours, theirs, is_same):
+    assert bool(same_works(Work(**ours), [Work(**theirs)])) == is_same
+
+
+def test_a_title_of_two_works_matches_neither():
+    assert not same_works(
+        Work(title=TITLE), [Work(title=TITLE, authors=[a]) for a in ("Ott", "Ulm")]
+    )
+
+
+@pytest.fixture
+def vague(library):
+    """A record that is accepted with its abstract, and says nothing without."""
+    records = [own | {"title": "Jahresbericht"} for own in read_lines(library.new)]
+    results = MetaAgent(library.model, AgenticConfig()).run([Record(**own) for own in records])
+    return next(
+        (own, result)
+        for own, result in zip(records, results, strict=True)
+        if result.decision == "accept"
+    )
+
+
+@pytest.mark.parametrize("config", [{}, {"ask_sources": "always"}])
+def test_a_found_abstract_counts_as_the_records_own(run, service, library, vague, config):
+    record, whole = vague
+    service.answer = crossref([record])
+    result = run(
+        library.model,
+        {"title": record["title"], "doi": f"10.1000/{record['id']}"},
+        "crossref",
+        **config,
+    )
+    assert (result.decision, result.calibrated) == ("accept", True)
+    assert labels(result, selected=True) == labels(whole, selected=True)
+    assert result.subjects[0].evidence[-1].address == f"https://doi.org/10.1000/{record['id']}"
+
+
+def test_a_sure_record_is_not_asked_about(run, service, library, vague):
+    result = run(library.model, vague[0] | {"isbns": ["9783518368459"]}, *NAMES)
+    assert (result.decision, service.requests) == ("accept", [])
+
+
+def test_text_from_the_web_is_never_accepted(run, service, library, vague):
+    page = f"<html><title>Inhalt</title><nav>Menü</nav><main>{vague[0]['abstract']}</main>"
+    service.answer = lambda request: page
+    record, access = (
+        {"title": "Jahresbericht", "links": [service.url]},
+        {"allowed_link_hosts": ("127.0.0.1",)},
+    )
+    result = run(library.model, record, "web", access=access)
+    assert (result.decision, result.calibrated) == ("review", False)
+    assert labels(result, selected=True) == labels(vague[1], selected=True)
+
+
+def test_another_librarys_headings_are_no_probability(run, service, library):
+    heading = library.invented.headings[3]
+    theirs = marc("9", "Jahresbericht", "020 ## $a3518368451", f"650 #7 $0(DE-588){heading['id']}")
+    service.answer = lambda request: (
+        "<searchRetrieveResponse><numberOfRecords>1</numberOfRecords><records><record>"
+        f"<recordData>{marcxml([theirs])}</recordData></record></records></searchRetrieveResponse>"
+    )
+    result = run(library.model, {"title": "Jahresbericht", "isbns": ["9783518368459"]}, "swb")
+    assert labels(result, selected=True) == [heading["label"]] and len(service.requests) == 1
+    assert (result.decision, result.calibrated) == ("review", False)
+
+
+def test_tavily_and_a_linked_pdf(ask, service):
+    pages = [
+        {"url": f"http://{n}.test", "title": title, "content": "Text"}
+        for n, title in enumerate(("Palladium", TITLE))
+    ]
+    service.answer = lambda request: (
+        {"results": pages} if request.body else pdf("Inhalt", "1 Katalyse")
+    )
+    assert ask("web", "title", TITLE, Work(title=TITLE)).passages[0].address == "http://1.test"
+    assert service.requests[0].headers["Authorization"] == "Bearer tvly-1"
+    [passage] = ask("web", "link", service.url, allowed_link_hosts=("127.0.0.1",)).passages
+    assert passage.text == "Inhalt 1 Katalyse" and not service.requests[1].headers["Authorization"]
+
+
+@pytest.mark.parametrize(
+    ("location", "addresses"),
+    [
+        *(
+            ("http://inside.test/", [own])
+            for own in ("127.0.0.1", "10.0.0.1", "169.254.0.9", "100.64.0.1")
+        ),
+        *(
+            ("http://inside.test/", [own])
+            for own in ("::1", "fd00::1", "::ffff:10.0.0.1", "64:ff9b::a00:1")
+        ),
+        ("http://inside.test/", ["93.184.216.34", "10.0.0.1"]),
+        ("file:///private", []),
+        ("http://user:secret@public.test/", []),
+    ],
+)
+def test_a_link_reaches_only_public_addresses(location, addresses):
+    """The resolver and the transport are stubs, so nothing is sent anywhere."""
+    sent, hosts = [], {"public.test": ["93.184.216.34"], "inside.test": addresses}
+
+    def transport(request):
+        sent.append((request.url.host, request.headers["Host"]))
+        return httpx.Response(302, headers={"Location": location})
+
+    fetcher = LinkFetcher(httpx.Client(transport=httpx.MockTransport(transport)), (), 1, hosts.get)
+    for link in (location, "https://public.test/"):
+        with pytest.raises(Failure, match=r"public address|plain http"):
+            fetcher.get(link)
+    assert sent == [("93.184.216.34", "public.test")]
+
+
+def test_retry_after_is_obeyed_and_the_reply_cached(researcher, service):
+    replies = iter([(429, "", {"Retry-After": "1"}), {"member": []}])
+    service.answer = lambda request: next(replies)
+    own = researcher("lobid", contact="it@example.org")
+    for _ in range(2):
+        own.ask(own.sources["lobid"], Question("terms", "Wald"), Work())
+    first, second = service.requests
+    assert second.time - first.time >= 1 and "mailto:it@example.org" in first.headers["User-Agent"]
+
+
+def test_a_failing_source_is_paused_and_then_tried_again(researcher, service, monkeypatch):
+    monkeypatch.setattr(gate, "PAUSE", 0.5)
+    service.answer, own = lambda request: (500, ""), researcher("lobid")
+
+    def ask():
+        return own.ask(own.sources["lobid"], Question("terms", "Wald"), Work())
+
+    for cause in ["^it answers with status 500"] * 3 + ["^paused"] * 5:
+        with pytest.raises(Failure, match=cause):
+            ask()
+    service.answer = lambda request: {"member": []}
+    time.sleep(0.6)
+    assert not ask().has_any and len(service.requests) == 4
+
+
+def test_time_and_size_are_limited(ask, service, monkeypatch):
+    monkeypatch.setattr(client, "MAX_REPLY", 100)
+    for answer, cause in (
+        (lambda _: time.sleep(1) or "", "within 0.2 s"),
+        (lambda _: "x" * 999, "over 100"),
+    ):
+        service.answer = answer
+        with pytest.raises(Failure, match=cause):
+            ask("lobid", "terms", "Wald", timeout=0.2)
+
+
+def test_sources_are_asked_side_by_side(run, service, lexical_model):
+    together = threading.Barrier(3, timeout=8)
+    service.answer = lambda request: (together.wait(), (404, "{}"))[1]
+    record = {"title": "Unknown", "doi": "10.1000/1", "links": ["https://arxiv.org/abs/1605.08386"]}
+    result = run(lexical_model, record, "crossref", "arxiv", "semanticscholar")
+    assert not together.broken and len(result.sources) == 3
