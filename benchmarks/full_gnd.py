@@ -5,6 +5,7 @@ a common noun, as villages are. Each record has the GND's administrative fields 
 """
 
 import gzip
+import json
 import random
 import shutil
 from xml.sax.saxutils import escape
@@ -89,8 +90,11 @@ def turtle(heading):
     statements = [
         f'a g:{kind}; g:gndIdentifier "{own}"; g:oldAuthorityNumber "(DE-588c){own}"',
         f"g:gndSubjectCategory g:sc31; g:describedby <{GND}{own}/about>",
-        f"g:preferredNameForThe{kind} {heading['label']!r}",
-        *(f"g:variantNameForThe{kind} {variant!r}" for variant in heading.get("variants", [])),
+        f"g:preferredNameForThe{kind} {json.dumps(heading['label'], ensure_ascii=False)}",
+        *(
+            f"g:variantNameForThe{kind} {json.dumps(variant, ensure_ascii=False)}"
+            for variant in heading.get("variants", [])
+        ),
         *(f"g:broaderTermGeneral <{GND}{other}>" for other in heading.get("broader", [])),
         *(f"g:relatedTerm <{GND}{other}>" for other in heading.get("related", [])),
         *(
