@@ -8,14 +8,20 @@ from typing import Any
 
 from indexing.formats.fields import TOO_LONG
 from indexing.formats.lines import MAX_LINE, Line
+from indexing.formats.markup import without_tags
 from indexing.formats.rows import Row
 from indexing.text import MAX_ABSTRACT
 
-_START = re.compile(r"(?:^|(?<=\}))\s*@\s*(\w+)\s*[{(]")
-_KEY = re.compile(r"\s*([^\s,={}]*)\s*(?:,|(?=[})]))")
-_NAME = re.compile(r"(?:[\s,]|%[^\n]*\n)*+([\w:.+-]+)\s*=")
+_START = re.compile(r"(?:^|(?<=\}))\s*@\s*([a-zA-Z]+)\s*[{(]")
+# Scopus and the Web of Science write blanks in keys and in the names of fields.
+_KEY = re.compile(r"\s*+([^\n,={}]{0,500}?)\s*+(?:,|(?=\}|\)\s*$))")
+_NAME = re.compile(r"(?:[\s,]|%[^\n]*\n)*+([\w:.+-]+(?: [\w:.+-]+)*+)\s*=")
 _WORD = re.compile(r'\s*(?:([{"])|([^\s,#{}()"]+))')
 _SIGN = re.compile(r'\\.|[{}"]')
+_BARE_SIGN = re.compile(r'[{}"]')
+_WORDS = {
+    "TeX": "TeX", "LaTeX": "LaTeX", "BibTeX": "BibTeX", "glqq": "„", "grqq": "“", "dq": '"',
+}  # fmt: skip
 _JOINED = re.compile(r"\s*#")
 _END = re.compile(r"(?:[\s,]|%[^\n]*\n)*+[})]")
 
@@ -27,7 +33,7 @@ def read_bibtex(lines: Iterator[Line]) -> Iterator[Row]:
             continue
         key = None if kind == "string" else _KEY.match(body)
         try:
-            fields = _fields(body, key.end() if key else 0, strings)
+            fields = _either_way(body, key.end() if key else 0, strings)
         except ValueError as fault:
             fields, error = {}, error or f"{fault}. Mend or remove the entry"
         if kind == "string" and not error:
@@ -51,12 +57,22 @@ def _entries(lines: Iterator[Line]) -> Iterator[tuple[int, str, str, str | None]
     yield number, kind, "".join(parts), error
 
 
-def _fields(body: str, place: int, strings: dict[str, str]) -> dict[str, str]:
+def _either_way(body: str, place: int, strings: dict[str, str]) -> dict[str, str]:
+    """A backslash before a brace escapes it for some programs, and ends a path for others."""
+    try:
+        return _fields(body, place, strings, _SIGN)
+    except ValueError:
+        return _fields(body, place, strings, _BARE_SIGN)
+
+
+def _fields(
+    body: str, place: int, strings: dict[str, str], signs: re.Pattern[str]
+) -> dict[str, str]:
     fields = {}
     while name := _NAME.match(body, place):
         value, place = "", name.end()
         while word := _WORD.match(body, place):
-            place = _closing(body, word.end(), word[1]) if word[1] else word.end()
+            place = _closing(body, word.end(), word[1], signs) if word[1] else word.end()
             value += (
                 body[word.end() : place - 1] if word[1] else strings.get(word[2].lower(), word[2])
             )
@@ -70,9 +86,9 @@ def _fields(body: str, place: int, strings: dict[str, str]) -> dict[str, str]:
     return fields
 
 
-def _closing(body: str, place: int, opening: str) -> int:
+def _closing(body: str, place: int, opening: str, signs: re.Pattern[str]) -> int:
     depth = int(opening == "{")
-    for sign in _SIGN.finditer(body, place):
+    for sign in signs.finditer(body, place):
         depth += {"{": 1, "}": -1}.get(sign[0], 0)
         if not depth and sign[0] == ("}" if opening == "{" else '"'):
             return sign.end()
@@ -81,14 +97,14 @@ def _closing(body: str, place: int, opening: str) -> int:
 
 def _values(fields: dict[str, str]) -> dict[str, Any]:
     def plain(*names: str) -> str:
-        return _plain(next(filter(None, map(fields.get, names)), ""))
+        return _plain(without_tags(next(filter(None, map(fields.get, names)), "")))
 
     return {
         "title": plain("title", "booktitle"),
         "subtitle": plain("subtitle"),
         "abstract": plain("abstract"),
         "language": plain("language", "langid"),
-        "keywords": re.split("[,;]", plain("keywords", "keyword")),
+        "keywords": re.split("[,;]", plain("keywords", "keyword", "author_keywords")),
         "authors": re.split(r"\sand\s", plain("author", "editor")),
         "year": plain("year", "date"),
         "isbn": fields.get("isbn"),
@@ -101,6 +117,7 @@ def _plain(tex: str) -> str:
     if "\\" in tex or tex.count("$") > 1:
         # In a bibliography these are what they look like.
         escaped = re.sub(r"(?<!\\)([%&#])", r"\\\1", tex)
+        escaped = re.sub(r"\\([a-zA-Z]+) ?", lambda own: _WORDS.get(own[1], own[0]), escaped)
         try:
             return str(_converter().latex_to_text(escaped))
         except Exception:  # it raises what its templates and its recursion do

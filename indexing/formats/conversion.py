@@ -24,22 +24,24 @@ from indexing.results import Decision
 
 COLUMNS = Columns(
     {
-        "id": "record_id document_id ppn idn mms_id identifier identnummer kennung nr nummer",
-        "title": "titel haupttitel hauptsachtitel sachtitel buchtitel dc_title",
+        "id": "record_id document_id ppn idn mms_id identifier identnummer kennung nr nummer "
+        "title_id",
+        "title": "titel haupttitel hauptsachtitel sachtitel buchtitel dc_title "
+        "article_title document_title item_title book_title publication_title",
         "subtitle": "untertitel titelzusatz zusatz",
-        "abstract": "zusammenfassung kurzfassung summary inhaltsangabe description beschreibung "
-        "dc_description inhalt",
+        "abstract": "abstract_note dc_description_abstract zusammenfassung kurzfassung summary "
+        "inhaltsangabe description beschreibung dc_description inhalt",
         "text": "",
         "language": "sprache lang dc_language",
         "subjects": "subject_uris gnd gnd_ids schlagwörter schlagwoerter schlagworte",
-        "keywords": "stichwörter stichwoerter stichworte",
+        "keywords": "stichwörter stichwoerter stichworte author_keywords manual_tags",
         "decision": "",
         "dk": "udc udk",
         "rvk": "",
         "ddc": "dewey",
         "bk": "bkl basisklassifikation",
         "authors": "author autor autoren verfasser creator",
-        "year": "jahr erscheinungsjahr",
+        "year": "jahr erscheinungsjahr publication_year",
         "isbn": "isbns",
         "doi": "",
         "links": "link url",
@@ -49,6 +51,8 @@ COLUMNS = Columns(
 )
 MOST_KEYWORDS, MOST_OTHERS = 200, 10
 _SYNTAXES = {"marc": marc, "pica": pica}
+_DECISIONS = get_args(Decision)
+_YEAR = re.compile(r"\b(1[4-9]|20)\d\d")
 
 
 def kind_of(item: Entry | Row) -> str:
@@ -69,13 +73,15 @@ def to_record(item: Entry | Row, name: str) -> Record:
     values = (
         item.values if isinstance(item, Row) else _SYNTAXES[item.syntax].read_title(item.fields)
     )
-    place = re.findall(r"(?<=sheet ).*(?=,)|(?<=line )\d+$|(?<=^record )\d+", item.where)
-    record_id = text_of(values.get("id")) or ":".join([name, *place])
+    if not (record_id := text_of(values.get("id"))):
+        place = re.findall(r"(?<=sheet ).*(?=,)|(?<=line )\d+$|(?<=^record )\d+", item.where)
+        record_id = ":".join([name, *place])
     if item.error:
         where = "at its end" if item.where == "line 0" else item.where
         return Record(id=record_id, error=f"{name}, {where}: {item.error}.")
     record = _record(record_id, values)
-    if isinstance(item, Entry) and item.is_whole:
+    # MARC 21's fields must not be written into a UNIMARC record.
+    if isinstance(item, Entry) and item.is_whole and not marc.is_unimarc(item.fields):
         setattr(record, item.syntax, item.fields.pack())
     return record
 
@@ -87,9 +93,10 @@ def _record(record_id: str, values: Mapping[str, Any]) -> Record:
         whole = text if isinstance(text, str) else text_of(text)
         title, abstract = map(text_of, (title, whole) if title else split_text(whole))
     # In a file that `enrich` wrote, the headings are proposals and no librarian's.
-    indexing = {} if text_of(values.get("decision")) in get_args(Decision) else values
+    indexing = {} if text_of(values.get("decision")) in _DECISIONS else values
     references = items_of(indexing.get("subjects"), ID_SEPARATORS)
-    year = re.search(r"\b(1[4-9]|20)\d\d", text_of(values.get("year")))
+    year = _YEAR.search(text_of(values.get("year")))
+    isbns, doi = values.get("isbn"), text_of(values.get("doi"))
     links = items_of(values.get("links"), r"\s|")
     return Record(
         id=record_id,
@@ -101,8 +108,8 @@ def _record(record_id: str, values: Mapping[str, Any]) -> Record:
         classes={s: own for s in SCHEMES if (own := _notations(s, indexing.get(s)))},
         authors=items_of(values.get("authors"))[:MOST_OTHERS],
         year=int(year[0]) if year else None,
-        isbns=isbns_in(" ; ".join(texts_of(values.get("isbn"))))[:MOST_OTHERS],
-        doi=doi_in(text_of(values.get("doi"))),
+        isbns=isbns_in(" ; ".join(texts_of(isbns)))[:MOST_OTHERS] if isbns else [],
+        doi=doi and doi_in(doi),
         links=[link for link in links if re.match("(?i)https?://", link)][:MOST_OTHERS],
     )
 

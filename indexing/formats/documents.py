@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -44,7 +44,7 @@ class Document:
     damage: str | None = None
     """Why the stream has ended early."""
 
-    @property
+    @cached_property
     def label(self) -> str:
         return clean(PurePath(self.name).name)
 

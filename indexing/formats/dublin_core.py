@@ -19,17 +19,21 @@ def read_dublin_core(record: Element) -> dict[str, Any]:
     subjects = {text: _CLASS.fullmatch(text) for text in texts_in(core, "{*}subject")}
     numbers = (e for e in core.iterfind("{*}identifier") if "dnb:IDN" in e.attrib.values())
     own = text_in(record.find("{*}header/{*}identifier")) or text_in(next(numbers, None))
+    # The DNB adds the statement of responsibility after a slash. Elsewhere it is "TCP / IP".
+    if "dnb.de" in own or any("dnb:IDN" in e.attrib.values() for e in core):
+        titles = [title.partition(" / ")[0] for title in titles]
+    abstracts = texts_in(core, "{*}abstract") or texts_in(core, "{*}description")
     return {
         "id": own or identifiers[:1],
-        # The DNB adds the statement of responsibility after a slash.
-        "title": " : ".join(title.partition(" / ")[0] for title in titles),
-        "abstract": without_tags(" ".join(texts_in(core, "{*}description"))),
+        "title": " : ".join(map(without_tags, titles)),
+        "abstract": without_tags(" ".join(abstracts)),
         "language": text_in(core.find("{*}language")),
         "subjects": [text for text in subjects if "d-nb.info/gnd/" in text],
         "keywords": [match[2] if match else text for text, match in subjects.items()],
         "ddc": [match[1] for match in subjects.values() if match and not match[2]],
         "authors": texts_in(core, "{*}creator"),
-        "year": text_in(core.find("{*}date")),
+        # Repositories begin with the day of the upload.
+        "year": texts_in(core, "{*}issued") or sorted(texts_in(core, "{*}date")),
         "isbn": [text for text in identifiers if re.match(r"(?i)(urn:)?isbn|[\d-]{9,}[\dX]", text)],
         "doi": identifiers,
     }

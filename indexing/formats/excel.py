@@ -64,4 +64,4 @@ def _text(cell: Any) -> str:
             if round(value, decimals) == value:
                 return f"{value:0{len(shown[0])}.{decimals}f}"
         return str(int(value)) if value % 1 == 0 else str(value)
-    return re.sub("_x000[AD]_", " ", str(value))
+    return re.sub("_x000[AD]_|\r", " ", str(value))

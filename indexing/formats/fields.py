@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from indexing.formats.documents import MAX_RECORD
 
 TOO_LONG = f"it has over {MAX_RECORD:,} bytes. Check that the file is whole"
+_PACKER = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 
 class Field(NamedTuple):
@@ -36,13 +37,16 @@ class Fields(list[Field]):
         return [value for field in self if field.tag == tag for value in field.all(codes)]
 
     def first(self, tag: str, codes: str) -> str:
-        return next(iter(self.all(tag, codes)), "")
+        for field in self:
+            if field.tag == tag and (values := field.all(codes)):
+                return values[0]
+        return ""
 
     def control(self, tag: str) -> str:
         return next((field.value or "" for field in self if field.tag == tag), "")
 
     def pack(self) -> str:
-        return json.dumps(self, ensure_ascii=False, separators=(",", ":"))
+        return _PACKER.encode(self)
 
     @classmethod
     def unpack(cls, packed: str) -> "Fields":

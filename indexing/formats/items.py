@@ -9,7 +9,7 @@ from indexing.formats.bibtex import read_bibtex
 from indexing.formats.documents import Document
 from indexing.formats.excel import read_workbook
 from indexing.formats.fields import Entry
-from indexing.formats.jsonl import read_json_rows
+from indexing.formats.jsonl import MAX_DOCUMENT, read_json_rows
 from indexing.formats.lines import Line, lines_of
 from indexing.formats.marc.binary import read_binary
 from indexing.formats.marc.mnemonic import read_mnemonic
@@ -22,6 +22,8 @@ from indexing.formats.texts import read_pdf, read_plain, read_short_texts
 from indexing.formats.xml import read_xml
 
 _TEXT_SUFFIXES = ("", ".txt", ".text", ".md")
+# Records in a format that is not read: EndNote's, the Web of Science's, MARC or Pica3 on a screen.
+_TAGGED = re.compile(r"(\d{3,4}|%[A-Z\d]|[A-Z][A-Z\d])[ \t]")
 
 
 def read_items(
@@ -58,6 +60,8 @@ def _read(document: Document, columns: Columns, named: str | None) -> Iterator[E
         case "annif":
             return read_short_texts(lines)
         case "jsonl":
+            if re.match(rb'\W*(\[|"\w+"\s*:\s*\[\s*\{)', document.head):  # all may be one line
+                lines = lines_of(document, MAX_DOCUMENT)
             return read_json_rows(lines, columns, document.name)
         case "turtle":
             raise InputError(f"{document.name} is RDF. Load it with `schlagwerk vocab load`.")
@@ -77,6 +81,8 @@ def _is_prose(head: list[Line], columns: Columns) -> bool:
         named = columns.match(re.split(r"[\t;,|]", line.replace('"', "")))
         if ("title" in named and not place) or (len(named) > 1 and columns.usable(named)):
             return False
+    if sum(map(bool, map(_TAGGED.match, lines))) > max(5, len(lines) * 2 / 3):
+        return False
     counts = [{line.count(sign) for line in lines} for sign in "\t;|"]
     counts.append({len(re.findall(r",(?! )", line)) for line in lines})
     return len(lines) < 2 or not any(len(own) == 1 and 0 not in own for own in counts)

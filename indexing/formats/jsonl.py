@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from indexing.errors import InputError
+from indexing.formats.fields import Entry
+from indexing.formats.layouts import marc_fields
 from indexing.formats.lines import Line
 from indexing.formats.rows import Columns, Row, first_filled
 
@@ -19,14 +21,15 @@ _DECODER = json.JSONDecoder(
 )
 _GAP = re.compile(r"[\s,\[\]]*")
 _OPENING = re.compile(r'\{\s*"\w+"')
+_UNFINISHED = re.compile(r'(?:[\[{]|["\d],)$')
 _WRAPPERS = {"records", "documents", "docs", "items", "results", "data"}
 _ID = re.compile(r'"id"\s*:\s*"([^"\\]{1,200})"')
 
 
-def read_json_rows(lines: Iterator[Line], columns: Columns, name: str) -> Iterator[Row]:
+def read_json_rows(lines: Iterator[Line], columns: Columns, name: str) -> Iterator[Entry | Row]:
     head = list(itertools.islice((line for line in lines if not _is_blank(line)), 2))
     indented = len(head) == 2 and not head[1].text.lstrip().startswith("{")
-    if (indented and re.fullmatch(r"[\s\[]*\{?\s*", head[0].text)) or _opens_array(head):
+    if (indented and _UNFINISHED.search(head[0].text.rstrip())) or _opens_array(head):
         return _read_document(itertools.chain(head, lines), columns, name)
     return _read_lines(itertools.chain(head, lines), columns)
 
@@ -36,10 +39,10 @@ def _is_blank(line: Line) -> bool:
 
 
 def _opens_array(head: list[Line]) -> bool:
-    return bool(head) and re.fullmatch(r"\s*\[\s*", head[0].text) is not None
+    return bool(head) and head[0].text.rstrip().endswith("[")
 
 
-def _read_lines(lines: Iterable[Line], columns: Columns) -> Iterator[Row]:
+def _read_lines(lines: Iterable[Line], columns: Columns) -> Iterator[Entry | Row]:
     for line in lines:
         if line.error:
             yield Row(line.number, error=line.error)
@@ -47,7 +50,7 @@ def _read_lines(lines: Iterable[Line], columns: Columns) -> Iterator[Row]:
             yield from _rows_in(line.text, line.number, columns)
 
 
-def _read_document(lines: Iterable[Line], columns: Columns, name: str) -> Iterator[Row]:
+def _read_document(lines: Iterable[Line], columns: Columns, name: str) -> Iterator[Entry | Row]:
     """An object may span lines here. One that is broken ends where the next is as indented."""
     block: list[Line] = []
     indent, size = None, 0
@@ -71,27 +74,37 @@ def _read_document(lines: Iterable[Line], columns: Columns, name: str) -> Iterat
         yield from _rows_in("".join(part.text for part in block), block[0].number, columns)
 
 
-def _rows_in(text: str, number: int, columns: Columns) -> Iterator[Row]:
+def _rows_in(text: str, number: int, columns: Columns) -> Iterator[Entry | Row]:
     start = 0
     if (end := text.rstrip(" \t\n,]")).endswith("}") and end[:-1].rstrip().endswith(","):
         text = end[:-1].rstrip()[:-1] + "}"  # a comma after the last member
     while (start := _GAP.match(text, start).end()) < len(text):  # type: ignore[union-attr]
+        begin = start
         try:
             value, start = _DECODER.raw_decode(text, start)
         except (json.JSONDecodeError, RecursionError) as error:
             cause = getattr(error, "msg", "nested too deeply").removesuffix(" at")
-            known = _ID.search(text, start)
+            # In an array on one line, the next record begins as this one does.
+            opening = _OPENING.match(text, begin)
+            start = text.find(opening[0], opening.end()) if opening else -1
+            known = _ID.search(text, begin, len(text) if start < 0 else start)
             values = {"id": known[1]} if known else {}
             yield Row(number, values, f"it is not valid JSON ({cause}). Mend or remove it")
-            # In an array on one line, the next record begins as this one does.
-            opening = _OPENING.match(text, start)
-            if opening and (start := text.find(opening[0], opening.end())) >= 0:
-                continue
-            return
+            if start < 0:
+                return
+            continue
         if not isinstance(value, dict):
             yield Row(number, error="it is not a JSON object. Mend or remove it")
             return
-        yield from (_row(entry, number, columns) for entry in _unwrapped(value, columns))
+        # Only a text with that many brackets can be too deep.
+        may_be_deep = text.count("[", begin, start) + text.count("{", begin, start) > MAX_DEPTH
+        for entry in _unwrapped(value, columns):
+            if may_be_deep and _too_deep(entry, -1):
+                yield Row(number, error=f"it is nested over {MAX_DEPTH} levels deep. Flatten it")
+            elif fields := marc_fields(entry):
+                yield Entry("marc", f"line {number}", fields)
+            else:
+                yield _row(entry, number, columns)
 
 
 def _unwrapped(entry: dict[str, Any], columns: Columns) -> list[dict[str, Any]]:
@@ -105,12 +118,10 @@ def _unwrapped(entry: dict[str, Any], columns: Columns) -> list[dict[str, Any]]:
 
 
 def _row(entry: dict[str, Any], number: int, columns: Columns) -> Row:
-    if _too_deep(entry, -1):
-        return Row(number, error=f"it is nested over {MAX_DEPTH} levels deep. Flatten it")
     entry = columns.flatten(entry)
-    values, ranks = list(entry.values()), columns.match(list(entry))
+    values, ranks = list(entry.values()), columns.match_keys(tuple(entry))
     return Row(
-        number, {name: first_filled(values[p[0]] for p in own) for name, own in ranks.items()}
+        number, {name: first_filled([values[p[0]] for p in own]) for name, own in ranks.items()}
     )
 
 

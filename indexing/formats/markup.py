@@ -23,6 +23,7 @@ _PARSER = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_p
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ILLEGAL_NUMBER = re.compile(r"#(0*([0-8]|1[124-9]|2\d|3[01])|x0*([0-8bcef]|1[\da-f]));", re.I)
 _CONTENT = re.compile(rb"[<:](datafield|subf|a001|RecordReference)\b")
+_ENTITY = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(#?\w+;)?", re.DOTALL)
 _CUT_OFF = "the file is cut off here. Copy or export it again"
 
 
@@ -47,6 +48,8 @@ def texts_in(element: Element, path: str) -> list[str]:
 
 def without_tags(text: str) -> str:
     """Publishers' abstracts are often HTML."""
+    if "<" not in text and "&" not in text:
+        return text
     if not re.search(r"<(/\w[\w:]*|br\s*/?|p)>|&#?\w+;", text, re.IGNORECASE):
         return text
     inline = re.sub(r"</?(\w+:)?(b|i|em|strong|su[bp]|italic|bold)>", "", text, flags=re.IGNORECASE)
@@ -57,16 +60,21 @@ def legal(text: str) -> str:
     return _ILLEGAL.sub(" ", text)
 
 
+def mended(text: str) -> str:
+    """Without what most often makes an export no XML: control characters and HTML's entities."""
+    return _ENTITY.sub(_entity, legal(text))
+
+
 def root_name(head: bytes) -> str:
     root = re.search(
-        rb"<(?:[\w.-]+:)?([A-Za-z][\w.-]*)[\s/>]", re.sub(rb"(?s)<!--.*?-->", b"", head)
+        rb"<(?:[\w.-]+:)?([A-Za-z][\w.-]*)[\s/>]", re.sub(rb"(?s)<!--.*?(?:-->|\Z)", b"", head)
     )
     return root[1].decode() if root else ""
 
 
 def units(document: Document, name: str) -> Iterator[Unit]:
     """The innermost elements of a name. An envelope may have others of that name around them."""
-    parser = _UnitParser(_declared_encoding(document.head))
+    parser = _UnitParser(declared_encoding(document.head))
     root, tail, line, opening = root_name(document.head), b"", 1, None
     for tag, before in _tags(document, name):
         closes = tag.startswith(b"</")
@@ -108,7 +116,7 @@ def _tags(document: Document, name: str) -> Iterator[tuple[bytes, bytes | None]]
     yield b"", None if is_lost else buffer
 
 
-def _declared_encoding(head: bytes) -> str:
+def declared_encoding(head: bytes) -> str:
     """For bytes that are not UTF-8. Declarations are too often wrong to be trusted further."""
     if declared := re.search(rb"<\?xml[^>]*encoding\s*=\s*['\"]([\w.-]+)", head[:200]):
         try:
@@ -135,7 +143,7 @@ class _UnitParser:
             known = sorted(prefixes - {"xml", "xmlns"})
             self._declarations = "".join(f' xmlns:{own}="urn:{n}"' for n, own in enumerate(known))
         try:
-            return Unit(line, self._element(re.sub(r"&(#?\w+;)?", _entity, legal(text))))
+            return Unit(line, self._element(mended(text)))
         except etree.XMLSyntaxError as error:
             cause = re.sub(r",? (line \d+|use XML_PARSE).*", "", error.msg, flags=re.DOTALL)
             return Unit(line, None, f"it is not valid XML ({cause}). Mend or remove it", text)
@@ -146,6 +154,8 @@ class _UnitParser:
 
 def _entity(match: re.Match[str]) -> str:
     """A bare ampersand stays one, and HTML's names are known, as ONIX 2.1's DTD has them."""
+    if match[0].startswith("<"):
+        return match[0]
     if _ILLEGAL_NUMBER.match(match[1] or ""):
         return " "
     letters = html.entities.html5.get(match[1], "") if match[1] else "&"

@@ -1,7 +1,6 @@
 """One reply of an OAI-PMH repository."""
 
 import datetime as dt
-import re
 from dataclasses import dataclass
 
 from lxml import etree
@@ -9,7 +8,8 @@ from lxml.etree import _Element as Element
 
 from indexing.errors import InputError
 from indexing.formats.conversion import kind_of, to_record
-from indexing.formats.markup import name_of, text_in
+from indexing.formats.lines import decode
+from indexing.formats.markup import declared_encoding, mended, name_of, text_in
 from indexing.formats.rows import clean
 from indexing.formats.xml import read_element
 from indexing.records import Record
@@ -18,7 +18,6 @@ _REMEDIES = {
     "cannotDisseminateFormat": "Set oai_prefix to oai_dc, or to its name for MARCXML.",
     "badResumptionToken": "The next try begins the harvest again.",
 }
-_ILLEGAL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|&#(0*([0-8]|1[124-9]|2\d|3[01]));")
 
 
 @dataclass(frozen=True)
@@ -48,12 +47,18 @@ def read_page(content: bytes) -> Page:
 
 
 def _parse(content: bytes) -> Element:
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True)
-    if not content.startswith((b"\xff\xfe", b"\xfe\xff")):
-        # One control character in an abstract would otherwise stop every night's harvest.
-        content = _ILLEGAL.sub(b" ", content).lstrip()
+    parser = etree.XMLParser(
+        encoding="utf-8", resolve_entities=False, no_network=True, remove_comments=True
+    )
+    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    text = (
+        content.decode("utf-16", "replace")
+        if is_wide
+        else decode(content, declared_encoding(content))
+    )
     try:
-        root = etree.fromstring(content, parser)
+        # One wrong character in an abstract would otherwise stop every night's harvest.
+        root = etree.fromstring(mended(text).lstrip().encode(), parser)
         if name_of(root) == "OAI-PMH":
             return root
         cause = "another kind of page"

@@ -24,6 +24,7 @@ _SHORT = {
     "b221": "productidtype",
     "b244": "idvalue",
     "b252": "languagecode",
+    "b253": "languagerole",
     "d101": "maindescription",
     "d102": "texttypecode",
     "d104": "text",
@@ -67,7 +68,7 @@ def read_product(product: Element) -> dict[str, Any]:
         "id": _text(product, "recordreference"),
         "title": _title(product),
         "abstract": without_tags(next(iter(abstracts), _text(product, "maindescription"))),
-        "language": [_text(own, "languagecode") for own in _all(product, "language")][:1],
+        "language": _typed(product, "language", "languagerole", "01", "languagecode")[:1],
         "keywords": ";".join(keywords),
         "ddc": _typed(product, "subject", "subjectschemeidentifier", "01", "subjectcode"),
         "authors": [

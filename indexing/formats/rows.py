@@ -9,9 +9,11 @@ from typing import Any
 
 # Colour codes, control characters, non-sorting marks, soft hyphens and stray surrogates.
 _UNPRINTABLE = re.compile(
-    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\x98\x9c\xad\u200b\ufeff\ud800-\udfff]"
+    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\x88\x89\x98\x9c\xad\u200b\ufeff\ud800-\udfff]"
 )
-_GND_PREFIX = re.compile(r"^(https?://d-nb\.info/gnd/|\(DE-588\)|gnd[:/])", re.IGNORECASE)
+_GND_PREFIX = re.compile(r"(https?://d-nb\.info/gnd/|\(DE-588\)|gnd[:/]) *", re.IGNORECASE)
+_PRINTED_LIST = re.compile(r"""\s*\[\s*+(["'].*["'])?\s*\]\s*""", re.DOTALL)
+_LONGEST_NAME = 200
 ID_SEPARATORS = r"\s,;|"
 
 
@@ -45,12 +47,14 @@ class Columns:
             for rank, name in enumerate((field, *aliases.split()))
         }
         self.needs_one_of = needs_one_of
+        self.match_keys = lru_cache(maxsize=64)(self.match)
+        """For JSON, where each record repeats the names."""
 
-    def match(self, names: list[str]) -> dict[str, list[list[int]]]:
+    def match(self, names: Iterable[str]) -> dict[str, list[list[int]]]:
         """For each field the places of its columns, by name, the best-fitting name first."""
         ranks: dict[str, dict[int, list[int]]] = {}
         for place, name in enumerate(names):
-            if known := self._fields.get(_plain(name)):
+            if len(name) < _LONGEST_NAME and (known := self._fields.get(_plain(name))):
                 ranks.setdefault(known[0], {}).setdefault(known[1], []).append(place)
         return {name: [own[rank] for rank in sorted(own)] for name, own in ranks.items()}
 
@@ -65,18 +69,25 @@ def _plain(name: str) -> str:
 
 
 def first_filled(values: Iterable[Any]) -> Any:
-    return next((value for value in values if value and str(value).strip()), "")
+    for value in values:
+        if value and not (isinstance(value, str) and value.isspace()):
+            return value
+    return ""
 
 
 def clean(text: str) -> str:
     """Composed, without control and non-sorting marks, and with single blanks."""
+    if text.isprintable() and "  " not in text:  # nearly all text, and ten times as fast
+        return unicodedata.normalize("NFC", text).strip()
     return " ".join(unicodedata.normalize("NFC", _UNPRINTABLE.sub("", text)).split())
 
 
 def heading_id(reference: str) -> str:
     """The bare id, also from a GND address or a MARC link."""
-    bare = _GND_PREFIX.sub("", reference.strip("<> "))
-    return bare.upper() if re.fullmatch(r"[\d-]+x", bare) else bare
+    bare = reference.strip("<> ")
+    if prefix := _GND_PREFIX.match(bare):
+        bare = bare[prefix.end() :]
+    return bare.upper() if bare.endswith("x") and re.fullmatch(r"[\d-]+x", bare) else bare
 
 
 def gnd_id(references: Iterable[str]) -> str:
@@ -95,7 +106,9 @@ def texts_of(value: Any) -> Iterator[str]:
 
 
 def text_of(value: Any) -> str:
-    return " ".join(texts_of(value))
+    if not value:
+        return ""
+    return clean(value) if isinstance(value, str) else " ".join(texts_of(value))
 
 
 def items_of(value: Any, separators: str = ";|") -> list[str]:
@@ -103,14 +116,16 @@ def items_of(value: Any, separators: str = ";|") -> list[str]:
 
     `separators` are single characters, as in a regular expression's brackets.
     """
+    return list(dict.fromkeys(filter(None, map(clean, _parts(value, separators))))) if value else []
+
+
+def _parts(value: Any, separators: str) -> list[str]:
     if isinstance(value, dict):
         value = first_filled(map(value.get, ("id", "@id", "uri", "notation", "label")))
     if isinstance(value, list):
-        return list(dict.fromkeys(item for member in value for item in items_of(member, "\n")))
+        return [part for member in value for part in _parts(member, "")]
     if not isinstance(value, str):
         return []
-    if re.fullmatch(r"""\s*\[\s*(["'].*["'])?\s*\]\s*""", value, re.DOTALL):
-        parts = [quoted for _, quoted in re.findall(r"""(["'])(.*?)\1""", value)]
-    else:
-        parts = re.split(rf"[\n{separators}]", value)
-    return list(dict.fromkeys(filter(None, map(clean, parts))))
+    if "[" in value and _PRINTED_LIST.fullmatch(value):
+        return [quoted for _, quoted in re.findall(r"""(["'])(.*?)\1""", value)]
+    return re.split(rf"[\n{separators}]", value) if separators else value.split("\n")

@@ -18,12 +18,12 @@ _FOREIGN = {
 _JSON = re.compile(r"\s*(\[[\s\[]*(\{|\]|$)|\{\s*(\"|$))")
 _XML = re.compile(r"\s*(```\w*\s*)?<([?!]|[\w:.-]+(\s+[\w:.-]+\s*=|\s*/?>\s*(<|$)))")
 _LINES: dict[SourceFormat | Literal["turtle"], str] = {
-    "mrk": r"=(LDR|000|001|245) ",
-    "pica": r"\d{3}[A-Z@](/\d{2,3})? +[$ƒ]\w|SET: .* PPN: ",
-    "ris": r"TY {1,2}- ",
-    "bibtex": r"@\w+\s*[{(]\s*[^\s,=]*\s*[,=]",
+    "mrk": r"=(LDR|000|001|245) |\d{9} (FMT|LDR|001)   L ",
+    "pica": r"\d{3}[A-Z@](/\d{2,3})? +[$ƒŸ]\w|SET: .* PPN: ",
+    "ris": r"TY {1,2}- |PMID- \d",
+    "bibtex": r"@[a-zA-Z]+\s*(\{|\(\s*+[^\s,=]*\s*[,=])",
     "turtle": r"(?i:@?prefix)\s+[\w.-]*:\s*<|@base\s|<\w+:[^>\s]+>\s+(a\s|<\w+:)",
-    "annif": r"[^\t\n]*\t<\w+:[^>\s]+>",
+    "annif": r"[^\t\n]*\t\"?<\w+:[^>\s]+>",
 }
 _FIRST_LINES = 50
 
@@ -31,7 +31,7 @@ _FIRST_LINES = 50
 def tell(document: Document) -> SourceFormat | Literal["turtle"]:
     """What is nothing else counts as "csv"."""
     head = document.head
-    if head.startswith(b"PK"):
+    if head.startswith(b"PK\x03\x04"):
         return "xlsx"
     if head.lstrip().startswith(b"%PDF-"):
         return "pdf"
@@ -54,7 +54,7 @@ def tell(document: Document) -> SourceFormat | Literal["turtle"]:
     lines = [line.lstrip(" \ufeff") for line in re.split("[\r\n]+", text) if line.strip()]
     if _JSON.match(lines[0]) or any(re.match(r'\s*\{\s*".*\}\s*$', line) for line in lines[:3]):
         return "jsonl"
-    uncommented = [line for line in lines if not line.startswith(("#", "%"))]
+    uncommented = [line for line in lines if not line.startswith(("#", "%", "```"))]
     for place, line in enumerate(uncommented[:_FIRST_LINES]):
         for name, pattern in _LINES.items():
             # Below a header, a column of addresses is a table like any other.

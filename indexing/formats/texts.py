@@ -27,8 +27,12 @@ def split_text(text: str) -> tuple[str, str]:
 
 def read_short_texts(lines: Iterator[Line]) -> Iterator[Row]:
     for line in lines:
-        text, _, subjects = line.text.partition("\t")
-        if line.error or line.text.strip():
+        text, _, rest = line.text.partition("\t")
+        if len(text) > 1 and text[0] == text[-1] == '"' and '"' not in text[1:-1].replace('""', ""):
+            text = text[1:-1].replace('""', '"')  # a spreadsheet has saved it
+        subjects = rest.partition("\t")[0].strip('"\n')
+        is_comment = not subjects and text.startswith(("# ", "```"))
+        if line.error or (line.text.strip() and not is_comment):
             yield Row(line.number, {"text": text, "subjects": subjects}, line.error)
 
 

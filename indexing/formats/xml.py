@@ -29,6 +29,8 @@ def read_xml(document: Document) -> Iterator[Entry | Row]:
         )
     if root.lower() in ("onixmessage", "product"):
         name = "product"
+    elif root in ("metadata", "qualifieddc") and b"purl.org/dc/" in document.head:
+        name = "dc" if re.search(rb"[<:]dc[\s>]", document.head) else root
     elif not re.search(rb"[<:]record[\s>]", document.head, re.IGNORECASE):
         name = "dc" if re.search(rb"[<:]dc[\s>]", document.head) else name
     found = False

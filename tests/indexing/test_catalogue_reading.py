@@ -71,6 +71,16 @@ TEXTS = {
         f"<record><recordData>{escape(marcxml(MARC))}</recordData></record>"
     ),
     "mrk": unicodedata.normalize("NFC", MRK),
+    "mrk with a wrapped line": unicodedata.normalize("NFC", MRK).replace("& Flur", "&\n  Flur"),
+    "Aleph sequential": "".join(
+        f"00000000{n} FMT   L BK\n00000000{n} LDR   L {LEADER.replace(' ', '^')}\n"
+        f"00000000{n} 001   L {own}\n00000000{n} 24510 L $$a{title} /$$cHg.\n"
+        for n, (own, title) in enumerate(TITLES)
+    ),
+    "a deleted record": marcxml([*MARC, marc("d", "Alt", leader=LEADER.replace("nam", "dam"))]),
+    "PubMed": "\n".join(f"PMID- {own}\nTI  - {title}\nSTAT- MEDLINE\n" for own, title in TITLES),
+    "RIS from a word processor": RIS.replace("TI  - ", "TI\xa0 \u2013 "),
+    "MARC-in-JSON": "\n".join(record.as_json() for record in MARC),
     "PICA plain": PICA,
     "PICA plain without gaps": PICA.replace("\n\n", "\n"),
     "PICA plain, double spaced": PICA.replace("\n", "\n\n"),
@@ -168,6 +178,73 @@ def test_a_cut_off_file_says_so(read, end):
     assert records[0].id == "007X" and "cut off" in records[-1].error
 
 
+@pytest.mark.parametrize(
+    ("leader", "written", "title"),
+    [
+        (b" ", b"Caf\xe9 de la naci\xf3n", "Café de la nación"),
+        (b" ", b"Caf\xe2e de la naci\xe2on", "Café de la nación"),
+        (b"a", b"Caf\xc3\xa9 \xa9 1990", "Café © 1990"),
+        (b" ", b"Preis in &#x20AC;", "Preis in €"),
+        (b"a", "\u02dcDasœ Œuvre".encode(), "Das Œuvre"),
+        (b"a", "¬Der¬ Wald".encode(), "Der Wald"),
+    ],
+)
+def test_letters_and_marks_in_binary_marc(read, leader, written, title):
+    blank = b"x" * len(written)
+    content = binary([marc("1", blank.decode())]).replace(b"m a22", b"m " + leader + b"22")
+    assert read(content.replace(blank, written))[0].title == title
+
+
+DC = '<metadata xmlns:dc="http://purl.org/dc/elements/1.1/">{}</metadata>'
+
+
+@pytest.mark.parametrize(
+    ("content", "title"),
+    [
+        (
+            "=245  10$aVi{dotb}{circ}et K{ostrok}ge {uml}{U+0061} {dollar}5 {x}",
+            "Việt Køge ä $5 {x}",
+        ),
+        (marcxml([marc("1", "", "101 0# $afre", "200 1# $aLe mal$epoèmes")]), "Le mal : poèmes"),
+        ("003@ $01\n036D $9123$YWerkausgabe$l8\n", "Werkausgabe"),
+        ("003@ Ÿ01\n021A ŸaWaldŸhHg.\n".encode("cp1252"), "Wald"),
+        (DC.format("<dc:title>TCP / IP</dc:title>"), "TCP / IP"),
+        (SRU.format("<record><dc:title><![CDATA[R&D]]></dc:title></record>"), "R&D"),
+        ("@article{de Vries2020,\ntitle={Wald},\nEarly Access Date={2020}}", "Wald"),
+        ("@book{a,\ntitle={Wald},\nfile={C:\\Texte\\}\n}", "Wald"),
+        (r"@book{a, title={The {\TeX}book of \glqq <i>Wald</i>\grqq{}}}", "The TeXbook of „Wald“"),
+        ('# Mai\n"Der ""Wald"""\t"<http://a/1>"\tNotiz\n', 'Der "Wald"'),
+    ],
+)
+def test_titles_as_other_programs_write_them(read, content, title):
+    assert [record.title for record in read(content)] == [title]
+
+
+def test_unimarc_is_not_written_back_as_marc_21(read):
+    assert not read(binary([marc("1", "", "101 0# $afre", "200 1# $aLe mal")]))[0].marc
+
+
+def test_links_in_a_winibw_download(read):
+    [record] = read(
+        "SET: S1 [1] TTL: 1  PPN: 1\n003@ ƒ01\n021A ƒaa\n028A ƒ9123456789Wald, Eva *1950-* ; ID\n"
+        "045F ƒe23sdnbƒa330\n045Q/01 ƒ912345678983.30$jWirtschaft\n045Q/02 ƒ9123456789X\n"
+        "045R ƒ9123456789XA 1000: Medizin\n045R ƒ912345678XQP 100: Betrieb\n"
+    )
+    assert record.classes == {"bk": ["83.30"], "rvk": ["XA 1000", "QP 100"]}
+    assert record.authors == ["Wald, Eva"]
+
+
+def test_an_abstract_loses_its_html(read):
+    for content in (binary([marc("1", "a", "520 ## $a<p>Gut</p>")]), "003@ $01\n047I $a<p>Gut</p>"):
+        assert read(content)[0].abstract == "Gut"
+
+
+def test_dublin_core_of_a_repository(read):
+    dates = "<dc:date>2024-01-02</dc:date><dc:date>1999</dc:date>"
+    [record] = read(DC.format(f"<dc:title>a</dc:title><dc:abstract>Gut</dc:abstract>{dates}"))
+    assert (record.abstract, record.year) == ("Gut", 1999)
+
+
 def test_u0085_ends_no_line(read):
     for content in (PICA, packed_pica(PICA), MRK):
         assert titles(read(content.replace("Wald & ", "Wald &\x85")))[1] == TITLES[1]
@@ -208,6 +285,10 @@ def test_limits(read, monkeypatch):
     for content in (marcxml(MARC), packed_pica(PICA)):
         records = read(content.replace("Flur", "x" * 3_000_000))
         assert [bool(record.error) for record in records] == [False, True, False]
+
+
+def test_many_fields_before_the_id_are_read_in_time(read):
+    assert titles(read("002C $aText\n" * 50_000 + "003@ $01\n021A $aWald\n")) == [("1", "Wald")]
 
 
 def test_a_workbook(read):
@@ -252,6 +333,11 @@ def test_a_folder_of_texts_with_annifs_keys(tmp_path):
 def test_a_table_with_unknown_columns_is_no_text(read):
     with pytest.raises(InputError, match="header line"):
         read("Nr\tWerk\n1\tWald\n", "list.txt")
+
+
+def test_records_of_an_unknown_format_are_no_text(read):
+    with pytest.raises(InputError, match="no known format"):
+        read("%0 Book\n%T Wald\n%D 1999\n\n" * 3, "export.txt")
 
 
 def test_an_empty_page_among_others_is_passed_over(saved):

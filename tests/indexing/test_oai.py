@@ -43,6 +43,11 @@ def test_marc_gives_the_title_without_its_marks_and_skips_holdings():
     assert record.abstract == "Kurz und gut."
 
 
+@pytest.mark.parametrize("written", [b"&auml;", b"\xe4", b"&#xB;\xc3\xa4"])
+def test_one_wrong_character_stops_no_harvest(written):
+    assert read_page(page({"1": "E"}).replace(b">E<", b">%s<" % written)).records[0].title == "ä"
+
+
 def test_an_entity_is_not_loaded(tmp_path):
     (tmp_path / "private").write_text("Geheimnis")
     doctype = f'<!DOCTYPE x [<!ENTITY e SYSTEM "file://{tmp_path}/private">]>'.encode()

@@ -87,6 +87,11 @@ def test_a_broken_json_line_fails_alone(read, broken):
     assert "records.dat, line 2" in records[1].error
 
 
+def test_a_broken_object_does_not_take_the_next_ones_id(read):
+    records = read('[{"title": oops}, {"title": "b", "id": "2"}]')
+    assert [record.id for record in records] == ["records.dat:1", "2"]
+
+
 def test_a_broken_first_line_does_not_hide_the_format(read):
     records = read('id": "1"}\n{"id": "2", "title": "b"}\n')
     assert [bool(record.error) for record in records] == [True, False]
@@ -146,6 +151,11 @@ def test_headings_in_a_cell(read):
         ('{"title": null, "titel": "a"}', ["a"]),
         ('[{"title": "a"}, {"title": oops}, {"title": "c"}]', ["a", "", "c"]),
         ('{"description": "x", "records": [{"title": "a"}, {"title": "b"}]}', ["a", "b"]),
+        ('[{"id": 1,\n  "title": "a"},\n {"id": 2,\n  "title": "b"}]', ["a", "b"]),
+        ('{"records": [\n  {"title": "a"},\n  {"title": "b"}\n]}', ["a", "b"]),
+        ("PK;Titel\n1;a\n", ["a"]),
+        ("Article Title,Publication Title\na,b\n", ["a"]),
+        (b"Titel\nCaf\xc3\xa9 \xa9\n", ["Café ©"]),
         ("Titel\n„Gruß“ und »Maß«\n".encode("cp1252"), ["„Gruß“ und »Maß«"]),
     ],
 )
@@ -173,6 +183,15 @@ def test_a_line_past_the_limit_fails_alone(read, monkeypatch):
     monkeypatch.setattr(lines, "MAX_LINE", 100)
     records = read(f'{{"title": "a"}}\n{{"title": "{"x" * 500}"}}\n{{"title": "c"}}\n')
     assert [record.title for record in records] == ["a", "", "c"]
+
+
+def test_an_array_on_one_line_may_be_longer_than_a_record(read, monkeypatch):
+    monkeypatch.setattr(lines, "MAX_LINE", 100)
+    assert len(read(json.dumps([{"title": "a"}] * 200))) == 200
+
+
+def test_a_long_line_of_brackets_is_no_header(read):
+    assert len(read("(" * 300_000 + "\ntitle\na\n", "list.csv")) == 1
 
 
 @pytest.mark.parametrize(

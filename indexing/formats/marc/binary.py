@@ -4,19 +4,24 @@ Records are cut at their terminator and checked against their directory. pymarc 
 lengths, so one wrong digit would cost all records after it.
 """
 
+import html
 import re
 from collections.abc import Callable, Iterator
 
 from indexing.formats.documents import Document
 from indexing.formats.fields import TOO_LONG, Entry, Field, Fields, numbered, subfields_of
-from indexing.formats.lines import decode
+from indexing.formats.lines import decode, has_utf8
 
 MAX_FIELD, MAX_RECORD = 9_999, 99_999
 _LEADER = 24
 # A leader and its directory, as they follow a record that has lost its end.
 _BEGINNING = re.compile(rb"\d{5}[a-z][a-z ].{3}22\d{5}.{3}4[5 ].{2}(?:\w{3}\d{9})+\x1e")
 _NOT_MARC8 = re.compile(rb"[\x80-\x87\x91-\x97\xaf\xbb\xbe\xbf\xc9-\xdf\xfc\xfd\xff]")
-_LATIN1_UMLAUT = re.compile(rb"\xe4[^aonAON\x80-\xff]|[a-zA-Z]\xf6[cfgpsw]")
+# As MARC-8, these letters of Latin-1 would be accents on what never has them.
+_LATIN1 = re.compile(
+    rb"\xe4[^aonAON\x80-\xff]|[a-zA-Z]\xf6[cfgpsw]|[a-z]\xf3n|\xe9[bfmpqv]"
+    rb"|[a-z][\xe0-\xf9][ ,.\x1e\x1f]"
+)
 
 
 def read_binary(document: Document) -> Iterator[Entry]:
@@ -42,7 +47,7 @@ def _entry(where: str, content: bytes) -> Entry:
     directory, *parts = content.rstrip(b"\x1d\r\n").removesuffix(b"\x1e").split(b"\x1e")
     leader, directory = directory[:_LEADER].decode("ascii", "replace"), directory[_LEADER:]
     entries = [directory[place : place + 12] for place in range(0, len(directory), 12)]
-    is_sound = bool(entries) and all(re.fullmatch(rb"\w{3}\d{9}", own) for own in entries)
+    is_sound = re.fullmatch(rb"(?:\w{3}\d{9})++", directory)
     if not is_sound or len(entries) != len(parts) or not _fits(entries, parts, content):
         saved = [Field("001", value=decode(parts[0]))] if parts and directory[:3] == b"001" else []
         cause = "its directory does not fit its fields" if parts else "it is no MARC record"
@@ -75,11 +80,11 @@ def _decoder(content: bytes, leader: str) -> Callable[[bytes], str]:
     has_escapes = b"\x1b" in content and leader[9:10] != "a"
     try:
         content.decode()
-        return _from_marc8 if has_escapes and content.isascii() else bytes.decode
+        is_marc8 = has_escapes or (b"&#x" in content and leader[9:10] != "a")
+        return _from_marc8 if is_marc8 and content.isascii() else bytes.decode
     except UnicodeDecodeError:
-        is_latin = _NOT_MARC8.search(content) or _LATIN1_UMLAUT.search(content)
-        is_mostly_utf8 = re.search(rb"\xc3[\xa4\xb6\xbc\x9f]|\xcc\x88", content)
-        return _from_marc8 if has_escapes or not (is_latin or is_mostly_utf8) else decode
+        is_other = _NOT_MARC8.search(content) or _LATIN1.search(content) or has_utf8(content)
+        return _from_marc8 if has_escapes or not is_other else decode
 
 
 def _from_marc8(content: bytes) -> str:
@@ -93,7 +98,12 @@ def _from_marc8(content: bytes) -> str:
             text += decode(part) if is_mark else kept.get(part) or converter.translate(part)
         except TypeError:  # an escape sequence is cut off
             text += "\ufffd"
-    return text
+    return with_numbered_letters(text)
+
+
+def with_numbered_letters(text: str) -> str:
+    """MARC-8 writes a letter that it lacks as XML does."""
+    return re.sub(r"&#x[\dA-Fa-f]{4,6};", lambda match: html.unescape(match[0]), text)
 
 
 def write_binary(fields: Fields) -> bytes:
@@ -109,7 +119,7 @@ def write_binary(fields: Fields) -> bytes:
     base = _LEADER + len(directory) + 1
     if (size := base + len(data) + 1) > MAX_RECORD:
         raise ValueError(f"it has over {MAX_RECORD:,} bytes")
-    old = re.sub("[^ -~]|#", " ", fields.control("LDR")).ljust(_LEADER)
+    old = re.sub("[^ -~]|[#^]", " ", fields.control("LDR")).ljust(_LEADER)
     leader = f"{size:05}{old[5:9]}a22{base:05}{old[17:20]}4500"
     return leader.encode() + directory + b"\x1e" + data + b"\x1d"
 

@@ -1,26 +1,44 @@
-"""MARCMaker text (.mrk), with a field on each line."""
+"""MARCMaker text (.mrk) and Aleph's sequential format, with a field on each line."""
 
 import html.entities
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterator
 
 from indexing.formats.fields import TOO_LONG, Entry, Field, Fields, subfields_of
 from indexing.formats.lines import MAX_LINE, Line
+from indexing.formats.marc.binary import with_numbered_letters
 
-_FIELD = re.compile(r"\s*=(\w{3}) {1,2}(.*)")
-_SIGNS = {"dollar": "$", "bsol": "\\", "lcub": "{", "rcub": "}", "es": "ß", "esc": ""}
+_LONGEST_WRAPPED = 100_000
+_FIELD = re.compile(r"\s*=(\w{3})[ \xa0]{1,2}(.*)")
+_ALEPH = re.compile(r"(\d{9}) (\w{3})(..) [A-Z] ?(.*)")
+_SIGNS = {
+    "es": "ß", "esc": "", "Ostrok": "Ø", "ostrok": "ø", "Ohorn": "Ơ", "ohorn": "ơ", "Uhorn": "Ư",
+    "uhorn": "ư", "softsign": "\u02b9", "hardsign": "\u02ba", "mlrhring": "\u02bc",
+    "mllhring": "\u02bb", "scriptl": "\u2113", "phono": "℗", "rlig": "", "rdbltil": "",
+}  # fmt: skip
 # As in MARC-8, an accent comes before its letter.
 _ACCENTS = {
     "grave": "\u0300", "acute": "\u0301", "circ": "\u0302", "tilde": "\u0303", "macr": "\u0304",
     "breve": "\u0306", "dot": "\u0307", "uml": "\u0308", "ring": "\u030a", "dblac": "\u030b",
-    "caron": "\u030c", "dotb": "\u0323", "cedil": "\u0327", "ogon": "\u0328",
+    "caron": "\u030c", "dotb": "\u0323", "cedil": "\u0327", "ogon": "\u0328", "hooka": "\u0309",
+    "candra": "\u0310", "commaa": "\u0313", "rcommaa": "\u0315", "rcedil": "\u031c",
+    "dbldotb": "\u0324", "ringb": "\u0325", "commab": "\u0326", "breveb": "\u032e",
+    "under": "\u0332", "dblunder": "\u0333", "ldbltil": "\u0360", "llig": "\u0361",
 }  # fmt: skip
+_ESCAPE = re.compile(rf"((?:\{{(?:{'|'.join(_ACCENTS)})\}})*+)(?:\{{([\w+]+)\}}|(.|$))")
 
 
 def read_mnemonic(lines: Iterator[Line]) -> Iterator[Entry]:
+    head = list(itertools.islice((own for own in lines if own.error or own.text.strip()), 1))
+    lines = itertools.chain(head, lines)
+    return _read_aleph(lines) if head and _ALEPH.match(head[0].text) else _read_marcmaker(lines)
+
+
+def _read_marcmaker(lines: Iterator[Line]) -> Iterator[Entry]:
     entry, size, after_gap = None, 0, False
-    for line in lines:
+    for line in _unwrapped(lines):
         if not line.error and (not line.text.strip() or line.text.startswith(("#", "```"))):
             after_gap = True
             continue
@@ -43,6 +61,51 @@ def read_mnemonic(lines: Iterator[Line]) -> Iterator[Entry]:
         yield entry
 
 
+def _unwrapped(lines: Iterator[Line]) -> Iterator[Line]:
+    """A long field may go on in the next lines."""
+    held = None
+    for line in lines:
+        text = line.text.strip()
+        goes_on = text and not re.match(r"[=#]|```|.{0,9}=\w{3}\s", text)
+        if held and goes_on and "$" in held.text and len(held.text) < _LONGEST_WRAPPED:
+            held = held._replace(text=f"{held.text.rstrip()} {text}")
+            continue
+        if held:
+            yield held
+        held = line
+    if held:
+        yield held
+
+
+def _read_aleph(lines: Iterator[Line]) -> Iterator[Entry]:
+    """Each line begins with its record's number, which stands in for a missing 001."""
+    entry, number, size = None, "", 0
+    for line in lines:
+        if not (match := _ALEPH.match(line.text)) and not line.error and not line.text.strip():
+            continue
+        if entry is None or (match and match[1] != number):
+            if entry:
+                yield _with_number(entry, number)
+            entry, size = Entry("marc", f"line {line.number}", Fields()), 0
+        if not match or (size := size + len(line.text)) > MAX_LINE:
+            cause = f"line {line.number} is no field. Join it to the line before"
+            entry.error = line.error or (TOO_LONG if match else cause)
+            continue
+        number, tag, indicators, content = match.groups()
+        if "$$" in content:
+            entry.fields.append(Field(tag, indicators, subfields_of(content, "$$")))
+        elif tag != "FMT":
+            entry.fields.append(Field(tag, value=content.replace("^", " ")))
+    if entry:
+        yield _with_number(entry, number)
+
+
+def _with_number(entry: Entry, number: str) -> Entry:
+    if not entry.fields.tagged("001"):
+        entry.fields = entry.fields.with_fields([Field("001", value=number)])
+    return entry
+
+
 def _begins_record(field: Field, fields: Fields, after_gap: bool) -> bool:
     repeats = field.tag in ("001", "245") and after_gap and fields.tagged(field.tag)
     return field.tag == "LDR" or bool(repeats)
@@ -57,9 +120,14 @@ def _field(tag: str, content: str) -> Field:
 
 def _unescaped(text: str) -> str:
     def sign(match: re.Match[str]) -> str:
-        name, letter = match.groups()
-        if name in _ACCENTS:
-            return unicodedata.normalize("NFC", letter + _ACCENTS[name])
-        return _SIGNS.get(name, html.entities.html5.get(f"{name};", f"{{{name}}}")) + letter
+        letter = _letter(match[2]) if match[2] else match[3]
+        accents = "".join(_ACCENTS[name] for name in re.findall(r"\w+", match[1]))
+        return unicodedata.normalize("NFC", letter + accents) if accents else letter
 
-    return re.sub(r"\{(\w+)\}([^{]?)", sign, text)
+    return with_numbered_letters(_ESCAPE.sub(sign, text) if "{" in text else text)
+
+
+def _letter(name: str) -> str:
+    if re.fullmatch(r"U\+[\dA-Fa-f]{4,5}", name):
+        return with_numbered_letters(f"&#x{name[2:]};")
+    return _SIGNS.get(name, html.entities.html5.get(f"{name};", f"{{{name}}}"))

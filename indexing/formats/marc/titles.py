@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from indexing.formats.fields import Field, Fields
+from indexing.formats.markup import without_tags
 from indexing.formats.rows import clean, gnd_id
 from indexing.records import Scheme
 
@@ -11,20 +12,44 @@ HEADING_TAGS = ("600", "610", "611", "630", "647", "648", "650", "651", "689")
 _SOURCES: dict[str, Scheme] = {"rvk": "rvk", "bkl": "bk", "bcl": "bk", "udc": "dk", "dk": "dk"}
 _LOCAL: dict[str, Scheme] = {"rv": "rvk", "bk": "bk"}  # K10plus's 936, by its indicators
 _CONTENTS = re.compile("inhalt|contents|klappentext|abstract|zusammenfassung", re.IGNORECASE)
+# The non-sorting marks of MAB's days, and U+0098 and U+009C after a way through cp1252.
+_NON_SORTING = re.compile(r"¬([^¬]{1,20})¬|\u02dc([^œ]{1,20})œ|(?<!\S)¬(?=\w\w)")
 
 
 def kind_of(fields: Fields) -> str:
-    kind = fields.control("LDR")[6:7]
+    leader = fields.control("LDR")
+    status, kind = leader[5:6], leader[6:7]
     if kind and kind in "uvxy":
         return "holdings"
-    return {"z": "authority", "w": "classification"}.get(kind, "title")
+    own = "deleted" if status == "d" else "title"
+    return {"z": "authority", "w": "classification"}.get(kind, own)
 
 
 def plain(text: str) -> str:
+    if not text.isascii():
+        text = _NON_SORTING.sub(r"\1\2", text)
     return clean(text.replace("<<", "").replace(">>", ""))
 
 
+def is_unimarc(fields: Fields) -> bool:
+    return not fields.first("245", "a") and bool(fields.first("200", "a") and fields.tagged("101"))
+
+
+def _read_unimarc(fields: Fields) -> dict[str, Any]:
+    return {
+        "id": fields.control("001"),
+        "title": " : ".join(map(plain, fields.all("200", "aehi"))),
+        "abstract": fields.all("330", "a"),
+        "language": fields.first("101", "a"),
+        "keywords": fields.all("606", "a") + fields.all("610", "a"),
+        "year": fields.first("210", "d") or fields.first("214", "d"),
+        "isbn": fields.all("010", "a"),
+    }
+
+
 def read_title(fields: Fields) -> dict[str, Any]:
+    if is_unimarc(fields):
+        return _read_unimarc(fields)
     machine = {link for f in fields.tagged("883") if _is_machine(f) for link in links(f)}
     given = (
         Fields(field for field in fields if machine.isdisjoint(links(field))) if machine else fields
@@ -32,12 +57,11 @@ def read_title(fields: Fields) -> dict[str, Any]:
     headings, fixed = given.tagged(*HEADING_TAGS), fields.control("008")[35:38]
     keywords = [own for own in given.all("653", "a") if not own.startswith("(")]  # trade codes
     keywords += [plain(f.first("a")).rstrip(".") for f in headings if not gnd_id(f.all("0"))]
+    abstracts = fields.all("520", "ab") or fields.all("505", "at")
     values: dict[str, Any] = {
         "id": fields.control("001"),
         "title": _title(fields),
-        "abstract": [
-            *dict.fromkeys(map(plain, fields.all("520", "ab") or fields.all("505", "at")))
-        ],
+        "abstract": list(dict.fromkeys(without_tags(plain(own)) for own in abstracts)),
         "language": fields.first("041", "a") or (fixed if re.fullmatch("[a-z]{3}", fixed) else ""),
         "subjects": [heading_in(field) for field in headings],
         "keywords": keywords,
@@ -83,7 +107,7 @@ def scheme_of(field: Field) -> Scheme | None:
 
 
 def _title(fields: Fields) -> str:
-    for tag, codes in (("245", "abnp"), ("246", "ab"), ("240", "a"), ("773", "t"), ("490", "a")):
+    for tag, codes in (("245", "abknp"), ("246", "ab"), ("240", "a"), ("773", "t"), ("490", "a")):
         for field in fields.tagged(tag):
             # Anglo-American records end each subfield with the next one's punctuation.
             parts = (plain(part).rstrip(" /:;=,") for part in field.all(codes))

@@ -9,7 +9,7 @@ from indexing.formats.lines import MAX_LINE, Line, decode, lines_of
 
 _TAG = r"(\d{3}[A-Z@])(?:/(\d{2,3}))?"
 _PACKED = re.compile(rf"{_TAG} *(\x1f.*)?", re.DOTALL)
-_PLAIN = re.compile(rf"\s*{_TAG}\s*(([$ƒ]).*)")
+_PLAIN = re.compile(rf"\s*{_TAG}\s*(([$ƒŸ]).*)")  # Ÿ is the ƒ of a DOS code page
 _DOWNLOAD = re.compile(r"SET: .*?(?:PPN: *(\w+)|$)")
 _PICA3 = re.compile(r"(\d{4}) (.*)")
 _FROM_PICA3 = {
@@ -58,23 +58,25 @@ def _packed(where: str, content: str) -> Entry:
 
 
 def _read_plain(lines: Iterator[Line]) -> Iterator[Entry]:
-    entry, size, after_gap, is_download = None, 0, False, False
+    entry, size, after_gap, is_download, has_id = None, 0, False, False, False
     for line in lines:
         if not line.error and (not line.text.strip() or line.text.startswith(("#", "```"))):
             after_gap = not is_download
             continue
         header, field = _DOWNLOAD.match(line.text), _plain_field(line.text)
-        if entry and (header or (field and _begins_record(field, entry, after_gap, is_download))):
+        own = None if is_download else field
+        if entry and (header or (own and _begins_record(own, entry, after_gap, has_id))):
             yield entry
             entry = None
         if entry is None:
             if not (header or field or line.error):
                 continue
-            entry, size = Entry("pica", f"line {line.number}", Fields()), 0
+            entry, size, has_id = Entry("pica", f"line {line.number}", Fields()), 0, False
         if line.error or (size := size + len(line.text)) > MAX_LINE:
             entry.error = line.error or TOO_LONG
         elif field:
             entry.fields.append(field)
+            has_id = has_id or field.tag == "003@"
         elif header:
             is_download, number = True, header[1] or ""
         elif not is_download:
@@ -87,14 +89,14 @@ def _read_plain(lines: Iterator[Line]) -> Iterator[Entry]:
         yield entry
 
 
-def _begins_record(field: Field, entry: Entry, after_gap: bool, is_download: bool) -> bool:
+def _begins_record(field: Field, entry: Entry, after_gap: bool, has_id: bool) -> bool:
     """Fields are sorted, so a new record shows even where empty lines are lost or doubled."""
-    if is_download or not entry.fields or field.tag >= "1":
+    if not entry.fields or field.tag >= "1":
         return False
     last = entry.fields[-1]
     if after_gap and (field.tag < last.tag or field.tag == last.tag == "021A"):
         return True
-    is_head = field.tag <= "003@" and field.tag <= last.tag and bool(entry.fields.tagged("003@"))
+    is_head = field.tag <= "003@" and field.tag <= last.tag and has_id
     return is_head and (last.tag > "003@" or field.tag == "003@")
 
 
@@ -105,7 +107,7 @@ def _plain_field(line: str) -> Field | None:
 
 
 def _subfields(content: str, sign: str) -> list[tuple[str, str]]:
-    if sign == "ƒ":
+    if sign != "$":
         return subfields_of(content, sign)
     found = re.findall(r"\$(\w)((?:\$\$|\$(?!\w)|[^$])*+)", content)
     return [(code, value.replace("$$", "$")) for code, value in found]

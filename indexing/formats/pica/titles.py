@@ -4,12 +4,15 @@ import re
 from typing import Any
 
 from indexing.formats.fields import Field, Fields
+from indexing.formats.markup import without_tags
 from indexing.formats.rows import clean, gnd_id, heading_id
 from indexing.records import Scheme
 
 HEADING_TAGS = ("041A", "044H", "044K", "044L")
 _SCHEMES: dict[str, Scheme] = {"045F": "ddc", "045H": "ddc", "045Q": "bk", "045R": "rvk"}
 _MACHINES = ("schlagwerk", "coli-conc")
+# WinIBW's downloads have the linked record's name or notation right behind its number in $9.
+_EXPANDED = re.compile(r"\d{8,9}(?:\d|X(?![a-z]|[A-Z] \d))((?:[^\dX.]|X.|\d\d\.\d\d).*)")
 
 
 def kind_of(fields: Fields) -> str:
@@ -26,18 +29,17 @@ def plain(text: str) -> str:
 def read_title(fields: Fields) -> dict[str, Any]:
     given = Fields(field for field in fields if field.tag < "1" and not _is_machine(field))
     words = [field for field in given.tagged("044N") if "Produktform" not in field.first("b")]
-    contents = [
-        f.first("u") for f in given.tagged("017G", "047I") if f.first("u").startswith("http")
-    ]
+    contents = [f.first("u") for f in given.tagged("017G", "047I")]
     values: dict[str, Any] = {
         "id": fields.first("003@", "0"),
         "title": _title(given),
-        "abstract": list(dict.fromkeys(given.all("047I", "a"))),
+        "abstract": list(dict.fromkeys(map(without_tags, given.all("047I", "a")))),
         "language": fields.first("010@", "a"),
         "subjects": [heading_in(field) for field in given.tagged(*HEADING_TAGS)],
-        "keywords": [plain(own) for f in (*words, *given.tagged("044A")) for own in f.all("a")],
+        "keywords": [plain(own) for f in (*words, *given.tagged("044A")) for own in f.all("as")],
         "authors": [
             ", ".join(filter(None, (field.first("aP") or field.first("A"), field.first("dD"))))
+            or plain(re.split(r" [*;]|\$", _shown(field))[0])
             for field in given.tagged("028A", "028C")
         ],
         "year": fields.first("011@", "a"),
@@ -75,17 +77,25 @@ def scheme_of(field: Field) -> Scheme | None:
         return "dk" if field.first("i").lower() in ("udc", "dk") else None
     if field.tag in ("045F", "045H") and field.mark.strip("0"):  # the DNB's parts of a number
         return None
+    if field.tag == "045F" and field.first("e").endswith("sdnb"):  # a subject group
+        return None
     return _SCHEMES.get(field.tag)
 
 
 def notations_in(field: Field) -> list[str]:
-    """A link that is not expanded has its notation and caption in $8."""
-    return field.all("a") or [re.split(r"[:;\[]", own)[0] for own in field.all("8")]
+    shown = _shown(field)
+    return field.all("a") or [re.split(r"[:;\[$]", shown)[0]] * bool(shown)
+
+
+def _shown(field: Field) -> str:
+    """What a link that is not expanded into subfields says of its target."""
+    expanded = _EXPANDED.match(field.first("9"))
+    return field.first("8") or (expanded[1] if expanded else "")
 
 
 def _title(fields: Fields) -> str:
     own = [part for field in fields.tagged("021A")[:1] for part in field.all("ad")]
     # A volume may have no title but that of the whole.
-    whole = fields.all("021A", "Y8") or fields.all("036C", "ad")
+    whole = fields.all("021A", "Y8") or fields.all("036C", "ad") or fields.all("036D", "Y")
     parts = [*(own or whole), *fields.all("021B", "ad"), *fields.all("021C", "a")]
     return " : ".join(filter(None, map(plain, parts)))
