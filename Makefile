@@ -34,7 +34,7 @@ $(PROGRAMS): .venv/.installed
 
 # Apart from .venv, where the semantic extra would make every training use it.
 extras: | $(UV)
-	UV_PROJECT_ENVIRONMENT=$(FULL) $(UV) sync --locked --all-extras --python $(PYTHON)
+	UV_PROJECT_ENVIRONMENT=$(FULL) $(UV) sync --locked --all-extras --all-groups --python $(PYTHON)
 
 .venv/.installed: pyproject.toml uv.lock | $(UV)
 	$(UV) sync --frozen --inexact --python $(PYTHON)

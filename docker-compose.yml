@@ -30,6 +30,7 @@ x-schlagwerk: &schlagwerk
     SCHLAGWERK_DATABASE_URL: postgresql://schlagwerk:${POSTGRES_PASSWORD:?set it in .env}@postgres:5432/schlagwerk
     SCHLAGWERK_PASSWORD: ${SCHLAGWERK_PASSWORD:?set it in .env}
     SCHLAGWERK_LLM_URL: ${SCHLAGWERK_LLM_URL:-http://ollama:11434}
+    SCHLAGWERK_FLOWER_URL: http://127.0.0.1:5555
     SCHLAGWERK_LOG_FORMAT: json
   volumes:
     - home:/var/lib/schlagwerk

@@ -25,5 +25,13 @@ class ServiceError(SchlagwerkError):
     """The broker, the ledger or a worker is not usable."""
 
 
+class NotFound(ServiceError):
+    """The ledger has no such job, record or review."""
+
+
+class Conflict(SchlagwerkError):
+    """Someone else has got there first."""
+
+
 class Outage(ServiceError):
     """A service does not answer, which may pass by itself."""

@@ -1,5 +1,6 @@
 """What schlagwerk says about one record: the contract for output files and `suggest --json`."""
 
+import datetime as dt
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -64,6 +65,15 @@ class SourceUse(BaseModel):
     problem: str | None = None
 
 
+class Checked(BaseModel):
+    """Who has reviewed a record, and when."""
+
+    by: str
+    at: dt.datetime
+    chains: list[list[str]] = []
+    """Subject chains, each the ids of selected headings in their order."""
+
+
 class Result(BaseModel):
     id: str
     title: str
@@ -84,6 +94,7 @@ class Result(BaseModel):
     model: str
     llm: LlmUse | None = None
     sources: dict[str, SourceUse] = {}
+    checked: Checked | None = None
     error: str | None = None
 
     @classmethod

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -11,6 +11,8 @@ from indexing.formats.catalogue import Delivery
 from indexing.formats.changes import Library, Stamp
 from indexing.formats.names import CATALOGUE_FORMATS
 from indexing.formats.writing import opened, write_results
+from indexing.records import Record
+from indexing.results import Result
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.jobs import Job
 
@@ -30,13 +32,29 @@ class Output:
         return self.format in CATALOGUE_FORMATS
 
     def write(self, ledger: Ledger, job: Job) -> Counter[str]:
-        """For a catalogue, returns what became of the records."""
-        if not self.is_for_catalogue:
+        """Returns how many records were "checked", and for a catalogue what became of them."""
+        counts: Counter[str] = Counter()
+        pairs = self._pairs(ledger, job, counts)
+        if self.is_for_catalogue:
+            day = dt.datetime.fromtimestamp(job.created, ZoneInfo(self.timezone)).date()
+            delivery = Delivery(
+                self.format, Stamp(self.library, day), self.with_review, self.withdraws
+            )
+            with opened(self.path) as stream:
+                counts.update(delivery.write(pairs, stream))
+        elif ledger.reviews.count():
+            write_results(
+                (own.model_dump_json().encode() for _, own in pairs), self.path, self.format
+            )
+        else:  # the results need not even be parsed
             write_results(ledger.jobs.results(job, self.decisions), self.path, self.format)
-            return Counter()
-        stamp = Stamp(
-            self.library, dt.datetime.fromtimestamp(job.created, ZoneInfo(self.timezone)).date()
-        )
-        delivery = Delivery(self.format, stamp, self.with_review, self.withdraws)
-        with opened(self.path) as stream:
-            return delivery.write(ledger.jobs.pairs(job, self.decisions), stream)
+        return counts
+
+    def _pairs(
+        self, ledger: Ledger, job: Job, counts: Counter[str]
+    ) -> Iterator[tuple[Record, Result]]:
+        wanted = {*self.decisions, *["review"] * ("accept" in self.decisions)}
+        for record, result in ledger.reviews.applied(ledger.jobs.pairs(job, sorted(wanted))):
+            if not self.decisions or result.decision in self.decisions:
+                counts["checked"] += result.checked is not None
+                yield record, result

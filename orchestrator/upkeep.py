@@ -1,4 +1,4 @@
-"""The MetaAgent's periodic tasks: the sweeper, and the start and the end of a night."""
+"""The MetaAgent's periodic tasks: the sweeper, a night's start and end, and learning."""
 
 import logging
 from collections.abc import Callable
@@ -9,8 +9,11 @@ from celery import Task
 
 from indexing.errors import SchlagwerkError
 from indexing.model.store import ModelStore
+from indexing.settings import AgenticConfig
+from indexing.training.work import Work
 from orchestrator.canvas import ledger
 from orchestrator.dispatch import sweep
+from orchestrator.learning import learn
 from orchestrator.nightly.night import LOOKING, NightRun
 from orchestrator.nightly.plan import Plan
 from workers.app import app
@@ -79,3 +82,10 @@ def close_night(plan: str) -> None:
     with (run := _run(plan)).lock(LOOKING) as is_free:
         if is_free and run.can_close():
             log.info(run.close().summary)
+
+
+@_periodic("meta.learn", **_LONG)
+def learn_from_reviews(config: str) -> None:
+    """On one core, since a worker's child may have no children."""
+    store = ModelStore(site().models)
+    log.info(learn(ledger(), store, AgenticConfig.model_validate_json(config), Work()))

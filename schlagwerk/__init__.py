@@ -1,1 +1,35 @@
-"""Subject indexing for library catalogues."""
+"""Subject indexing for library catalogues. These names are the Python API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from indexing.errors import SchlagwerkError
+    from indexing.records import Record
+    from indexing.results import Result
+    from indexing.reviews import Choice, Review
+    from orchestrator.ledger.desk import Pile
+    from orchestrator.ledger.reviews import Sheet
+    from schlagwerk.api import Schlagwerk
+    from schlagwerk.status import Status
+
+__all__ = [
+    "Choice",
+    "Pile",
+    "Record",
+    "Result",
+    "Review",
+    "Schlagwerk",
+    "SchlagwerkError",
+    "Sheet",
+    "Status",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """They are imported on first use, so that the command line starts at once."""
+    if name not in __all__:
+        raise AttributeError(name)
+    return getattr(
+        import_module("indexing.errors" if name.endswith("Error") else "schlagwerk.api"), name
+    )

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-Address = Annotated[str, Field(pattern=r"^(https?://[^\s/]+/\S+)?$")]
+Address = Annotated[str, Field(pattern=r"^(https?://[^\s/]+\S*)?$")]
 
 _GND = "https://data.dnb.de/opendata/authorities-gnd-{}_lds.ttl.gz"
 _GITHUB = "https://raw.githubusercontent.com"

@@ -9,6 +9,7 @@ import click
 
 from indexing.errors import SchlagwerkError
 from schlagwerk.commands import (
+    account,
     enrich,
     evaluate,
     jobs,
@@ -35,6 +36,7 @@ for command in (
     setup.setup,
     vocab.vocab,
     train.train,
+    train.rollback,
     enrich.enrich,
     suggest.suggest,
     evaluate.evaluate,
@@ -47,6 +49,7 @@ for command in (
     operation.nightly,
     operation.prune,
     operation.doctor,
+    account.account,
     services.up,
     services.worker,
     services.beat,

@@ -1,5 +1,6 @@
 """The agents' steps and a result, for a person at the terminal."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -22,19 +23,25 @@ _SHOWN = {
 
 
 def show_step(agent: str, result: AgentResult[Any]) -> None:
+    for line in step_lines(agent, result):
+        say(line)
+
+
+def step_lines(agent: str, result: AgentResult[Any]) -> Iterator[str]:
     name = f"{agent.capitalize()}Agent"
     if isinstance(plan := result.data, Plan):
         strategy, words = plan.strategy, plan.text.words
-        say(f"{name}: text type {plan.text_type}, complexity {plan.complexity:.2f}")
-        say(
+        yield f"{name}: text type {plan.text_type}, complexity {plan.complexity:.2f}"
+        yield (
             f"    Strategy: {strategy.name} ({strategy.min_keywords}–{strategy.max_keywords} "
             f"headings; model {strategy.preferred_model}, temperature {strategy.temperature})"
         )
-        say(f"    Main terms: {', '.join(words[place] for place in plan.terms) or 'none'}")
-        say(f"    Searches: {', '.join(plan.searches) or 'none'}")
+        yield f"    Main terms: {', '.join(words[place] for place in plan.terms) or 'none'}"
+        yield f"    Searches: {', '.join(plan.searches) or 'none'}"
         notes = result.reflection_notes
     elif isinstance(result.data, Consultation):
-        notes = _show_consultation(result.data)
+        yield from _consultation_lines(state := result.data)
+        notes = state.feedback if state.open else state.notes
     else:
         metrics = result.quality_metrics
         figures = ", ".join(_SHOWN[key].format(metrics[key]) for key in metrics if key in _SHOWN)
@@ -43,28 +50,26 @@ def show_step(agent: str, result: AgentResult[Any]) -> None:
         if isinstance(result.data, Verdict):
             step = f"round {metrics['round']:.0f}"
             notes = [result.data.reasoning] if result.success else notes[-1:]
-        say(f"{name}, {step}: {figures} {'✓' if result.success else '✗'}")
+        yield f"{name}, {step}: {figures} {'✓' if result.success else '✗'}"
     for note in notes:
-        say(f"    {note}")
+        yield f"    {note}"
 
 
-def _show_consultation(state: Consultation) -> list[str]:
-    """What goes back to the model, or at the end all that was noted."""
+def _consultation_lines(state: Consultation) -> Iterator[str]:
     use, latest = state.use, state.opinions[-1] if state.opinions else None
-    say(
+    yield (
         f"Language model {latest.model if latest else state.model}: {count(use.calls, 'call')}, "
         f"{use.cached} cached, {count(use.tokens, 'token')}, {use.seconds:.1f} s"
     )
     if state.terms and len(state.opinions) <= 1:
-        say(
+        yield (
             f"    Search terms: {', '.join(state.terms)} ({', '.join(['lexical', *state.sources])})"
         )
     if latest:
-        say(
+        yield (
             f"    Chose {len(latest.chosen)} of {count(len(latest.shown), 'heading')}, "
             f"{len(latest.supported)} with a quotation that is in the record"
         )
-    return state.feedback if state.open else state.notes
 
 
 def show_result(result: Result) -> None:

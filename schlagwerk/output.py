@@ -39,6 +39,8 @@ def checked_output(
 
 def say_where(output: Output, job: Job, counts: Counter[str]) -> None:
     where = "written" if output.path == STDOUT else f"in {output.path}"
+    if counts["checked"]:
+        say(f"Checked by a person: {count(counts['checked'], 'record')}.")
     if not output.is_for_catalogue:
         say(f"The results are {where}.")
         return
@@ -49,11 +51,11 @@ def say_where(output: Output, job: Job, counts: Counter[str]) -> None:
     is_whole = output.format in ("marc", "marcxml", "pica")
     beside = f", beside {counts['unchanged']:,} unchanged" * (is_whole and counts["unchanged"] > 0)
     say(f"The changes to {changed} are {where}{beside}.")
-    if job.tally.review and not output.with_review:
+    if counts["for review"]:
         say(
-            f"Not changed: {count(job.tally.review, 'record')} for review. List the proposals with "
-            f"`schlagwerk export {job.id} --only review -o review.xlsx`, or write them too with "
-            "--change all."
+            f"Not changed: {count(counts['for review'], 'record')} for review. See them at the "
+            f"review desk or with `schlagwerk export {job.id} --only review -o review.xlsx`, or "
+            "write their proposals too with --change all."
         )
     if counts["left out"]:
         say(

@@ -11,9 +11,10 @@ from contextlib import ExitStack, suppress
 from celery.signals import setup_logging
 
 from indexing.errors import ServiceError, SettingsError
+from schlagwerk.accounts import Accounts
 from schlagwerk.locks import shared_broker
 from schlagwerk.logs import is_json, log, log_as_service
-from schlagwerk.settings import Settings
+from schlagwerk.settings import Settings, load_settings
 from workers.app import LLM_QUEUE, LOCAL_QUEUES, QUEUES, REMOTE_QUEUE, app
 from workers.broker import Broker
 from workers.cluster import SUPERVISED, Cluster
@@ -21,6 +22,8 @@ from workers.pulse import install_pulse
 from workers.resources import Site, settle
 
 USER = "schlagwerk"
+FLOWER_PORT_VARIABLE = "_SCHLAGWERK_FLOWER_PORT"
+"""By which `up` tells the web service where to link to."""
 
 
 @setup_logging.connect  # type: ignore[untyped-decorator]
@@ -127,7 +130,12 @@ def run_beat(settings: Settings) -> None:
     _join(settings, "beat")
     for plan in plans:
         log.info("%s runs at %s %s.", plan.name, f"{plan.schedule.at:%H:%M}", plan.timezone)
-    beat.run_beat(_name("beat"), plans, settings.timezone)
+
+    def timetable() -> beat.Timetable:
+        now = load_settings()
+        return beat.Timetable(now.plans(), now.learn_at, now.config)
+
+    beat.run_beat(_name("beat"), timetable, settings.timezone)
 
 
 def is_loopback(host: str) -> bool:
@@ -143,6 +151,13 @@ def login_for(settings: Settings, host: str) -> str | None:
     if "," in password:
         raise SettingsError("Flower cannot take a password with a comma. Choose another.")
     return f"{USER}:{password}" if password else None
+
+
+def require_accounts(settings: Settings, host: str) -> None:
+    if not is_loopback(host) and not Accounts(settings.home).names():
+        raise SettingsError(
+            f"To listen on {host}, each user needs a login: `schlagwerk account add NAME`."
+        )
 
 
 def is_free(host: str, port: int) -> bool:
@@ -173,7 +188,8 @@ def run_web(settings: Settings, host: str, port: int) -> None:
 
     from schlagwerk.web.app import create_app
 
-    web = create_app(settings, login_for(settings, host))
+    require_accounts(settings, host)
+    web = create_app(host)
     require_free(host, port)
     log_as_service("web")
     uvicorn.run(web, host=host, port=port, log_config=None, log_level="warning")

@@ -1,4 +1,4 @@
-"""Settings come from flags, then SCHLAGWERK_* variables, then schlagwerk.toml."""
+"""Settings come from flags, then SCHLAGWERK_* variables, the settings page and schlagwerk.toml."""
 
 import difflib
 import os
@@ -21,11 +21,13 @@ from indexing.llm.prompts import read_prompts
 from indexing.llm.questions import Access
 from indexing.remote import access
 from indexing.settings import AgenticConfig, Options
-from orchestrator.nightly.plan import Name, Plan, Schedule
-from schlagwerk.addresses import Addresses
+from orchestrator.nightly.plan import Name, Plan, Schedule, TimeOfDay
+from schlagwerk.addresses import Address, Addresses
 from schlagwerk.logs import log_as_json
+from schlagwerk.stored import read_stored
 
 FILE_NAME = "schlagwerk.toml"
+FROM_PAGE = "settings.json"
 PREFIX = "SCHLAGWERK_"
 _SECRET = re.compile(r"_api_key$|^(password|broker_url|database_url|oai)$")
 
@@ -59,6 +61,11 @@ class Settings(Options, Library, Addresses):
     password: SecretStr | None = None
     contact: Annotated[str, Field(pattern=r"^([!-~]+@[!-~]+)?$")] = ""
     timezone: str = "Europe/Berlin"
+    learn_at: TimeOfDay | None = None
+    allowed_hosts: tuple[str, ...] = ()
+    flower_url: Address = ""
+    max_upload_mb: Annotated[int, Field(ge=1)] = 500
+    annif_projects: tuple[str, ...] = ("schlagwerk",)
     nightly: dict[Name, Schedule] = Field(default_factory=dict)
 
     @field_validator("timezone")
@@ -163,13 +170,15 @@ class Settings(Options, Library, Addresses):
 
 
 def load_settings(**flags: Any) -> Settings:
-    variables = _variables()
-    home = Path(variables.get("home") or _default_home()).expanduser()
+    variables = from_variables()
+    home = Path(flags.get("home") or variables.get("home") or _default_home()).expanduser()
     file = next((f for f in (Path(FILE_NAME), home / FILE_NAME) if f.is_file()), None)
     file = Path(variables["config_file"]).expanduser() if "config_file" in variables else file
     given = {name: value for name, value in flags.items() if value not in (None, ())}
+    written = _read(file) if file else {}
+    page = Path(str((written | variables | given).get("home", home))).expanduser() / FROM_PAGE
     try:
-        settings = Settings(**((_read(file) if file else {}) | variables | given))
+        settings = Settings(**(written | (saved := read_stored(page)) | variables | given))
     except ValidationError as error:
         fault = error.errors()[0]
         name = ".".join(str(part) for part in fault["loc"] if part != "[key]")
@@ -178,6 +187,8 @@ def load_settings(**flags: Any) -> Settings:
             source = "--source" if first == "sources" else f"--{first.replace('_', '-')}"
         elif first in variables:
             source = PREFIX + first.upper()
+        elif first in saved:
+            source = f"{page}: {name}"
         raise SettingsError(f"{source} {_complaint(fault)}") from error
     if settings.log_format == "json":
         log_as_json()
@@ -208,7 +219,7 @@ def _complaint(fault: Mapping[str, Any]) -> str:
     return f"cannot be {value}. {message.removeprefix('Value error, ')}.".replace("?.", "?")
 
 
-def _variables() -> dict[str, Any]:
+def from_variables() -> dict[str, Any]:
     return {
         name: items_of(value) if get_origin(field.annotation) is tuple else value.strip()
         for name, field in Settings.model_fields.items()

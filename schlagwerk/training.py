@@ -10,9 +10,11 @@ from indexing.model.model import Model
 from indexing.model.store import ModelStore
 from indexing.records import Record
 from indexing.semantic import has_extra, require_extra
-from indexing.training.examples import Examples, collect
-from indexing.training.train import train
+from indexing.training.examples import Examples, collect, write_examples
+from indexing.training.train import go_live, train
 from indexing.training.work import Work
+from orchestrator.learning import learn
+from orchestrator.ledger import Ledger
 from schlagwerk.progress import bar, count, say, tracked
 from schlagwerk.settings import Settings
 
@@ -41,11 +43,22 @@ def run_training(
 
         say(f"Preparing {settings.semantic_model} for the semantic search.")
         parts["encoder"] = store.add("encoder", partial(write_encoder, settings.semantic_model))
-    version = train(store, parts, examples.records, Work(max(settings.workers, 1), _track))
+    learned = train(store, parts, examples.records, _work(settings))
+    learned["examples"] = store.add("examples", partial(write_examples, examples.records))
+    version = go_live(store, learned)
     seconds = time.monotonic() - started
     say(f"Trained on {count(len(examples.records), 'record')} in {seconds:.0f} s.")
     say(f"The model is now {version}, in {store.folder}.")
     _report_acceptance(store.open(version), settings)
+
+
+def learn_from_reviews(settings: Settings) -> None:
+    ledger, store = Ledger(settings.ledger_url), ModelStore(settings.models)
+    say(learn(ledger, store, settings.config, _work(settings)))
+
+
+def _work(settings: Settings) -> Work:
+    return Work(max(settings.workers, 1), _track)
 
 
 def _track(items: Iterable[Any], step: str, total: int) -> Iterator[Any]:

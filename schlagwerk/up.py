@@ -8,7 +8,14 @@ from indexing.errors import ServiceError
 from orchestrator.ledger import Ledger
 from schlagwerk.locks import announce_up
 from schlagwerk.progress import count, say
-from schlagwerk.services import is_free, login_for, require_free, start_workers
+from schlagwerk.services import (
+    FLOWER_PORT_VARIABLE,
+    is_free,
+    login_for,
+    require_accounts,
+    require_free,
+    start_workers,
+)
 from schlagwerk.settings import Settings
 from workers.app import QUEUES
 from workers.broker import BROKER_ERRORS, Broker
@@ -27,6 +34,7 @@ def run_up(settings: Settings, host: str, web_port: int | None, flower_port: int
             "or name one in SCHLAGWERK_BROKER_URL."
         )
     login_for(settings, host)
+    require_accounts(settings, host)
     settings.plans()
     Ledger(settings.ledger_url)  # what is wrong with these is said once, and not by each process
     named = Broker(settings.broker_url) if settings.broker_url else None
@@ -38,14 +46,21 @@ def run_up(settings: Settings, host: str, web_port: int | None, flower_port: int
         cluster.start_module("beat", ["schlagwerk", "beat"], settings.environment, quiet=False)
         for name, port in ports.items():
             command = ["schlagwerk", name, f"--host={host}", f"--port={port}"]
-            cluster.start_module(name, command, settings.environment, quiet=False)
+            cluster.start_module(
+                name,
+                command,
+                settings.environment | {FLOWER_PORT_VARIABLE: str(flower_port)},
+                quiet=False,
+            )
         while not (_is_served(cluster.broker) and all(_listens(host, p) for p in ports.values())):
             cluster.revive()
             time.sleep(0.1)
         workers = count(max(settings.workers, 1), "worker")
         address = f"[{host}]" if ":" in host else host
         say(f"Redis at {cluster.broker}, {workers} and beat are running. Ctrl-C stops them.")
-        say(f"Jobs: http://{address}:{web_port}  Metrics: http://{address}:{web_port}/metrics")
+        say(
+            f"Review desk: http://{address}:{web_port}  Metrics: http://{address}:{web_port}/metrics"
+        )
         say(f"Flower: http://{address}:{flower_port}")
         with suppress(KeyboardInterrupt):
             while True:

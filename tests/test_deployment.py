@@ -79,6 +79,7 @@ def test_a_job_runs_through_the_services_own_commands(trained, library, redis_se
         postgres.new_database(own["POSTGRES_DB"])
         start("redis")
         wait_for(lambda: is_healthy("redis") and is_healthy("postgres"))
+        trained.run("account", "add", "ada", stdin="a long password")
         others = sorted(services.keys() - {"redis", "postgres"})
         for name in (*others, "keyword"):  # one of them scaled to two
             start(name)

@@ -25,7 +25,7 @@ class Delivery:
     """Whether the change is undone instead."""
 
     def write(self, pairs: Iterable[tuple[Record, Result]], stream: BinaryIO) -> Counter[str]:
-        """Returns how many records are "changed", "unchanged", or "left out" as unreadable."""
+        """Returns how many records are "changed", "unchanged", "for review" or "left out"."""
         counts: Counter[str] = Counter()
         is_xml = self.target_format == "marcxml"
         stream.write(marcxml.OPENING * is_xml)
@@ -35,6 +35,7 @@ class Delivery:
                 continue
             change = self._change(record, result)
             is_changed = change.before != change.after
+            counts["for review"] += result.decision == "review" and not self.with_review
             counts["changed" if is_changed else "unchanged"] += 1
             try:
                 stream.write(self._bytes(change) if is_changed or not self.withdraws else b"")

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from indexing.formats import fields
 from indexing.formats.fields import Fields
 from indexing.records import SCHEMES, Scheme
-from indexing.results import Class, Result
+from indexing.results import Class, Result, Subject
 from indexing.vocabulary.notations import is_assignable
 
 PROCESS = "schlagwerk"
@@ -32,6 +32,9 @@ class Stamp:
     date: dt.date
     """The job's, so that a second export gives the same fields."""
 
+    def day_of(self, result: Result) -> str:
+        return f"{result.checked.at if result.checked else self.date:%Y%m%d}"
+
 
 class Change(NamedTuple):
     before: Fields
@@ -51,6 +54,24 @@ def selected_classes(result: Result) -> Iterator[tuple[Scheme, Class]]:
         for entry in (*result.classes.get(scheme, []), *broader):
             if entry.selected and is_assignable(scheme, entry.notation):
                 yield scheme, entry
+
+
+def new_chains(
+    result: Result, links: list[tuple[str, str]], numbers: list[str]
+) -> Iterator[tuple[str, list[Subject]]]:
+    """The reviewer's chains that the record lacks, each with a number that is still free.
+
+    `links` has the chain's number and the heading for each field of the record's own chains.
+    """
+    subjects = {subject.id: subject for subject in result.subjects}
+    theirs = {number: [own for n, own in links if own and n == number] for number, _ in links}
+    chains = [
+        own
+        for own in (result.checked.chains if result.checked else [])
+        if own not in theirs.values()
+    ]
+    for number, chain in zip((n for n in numbers if n not in theirs), chains, strict=False):
+        yield number, [subjects[own] for own in chain]
 
 
 def confidence(score: float) -> str:

@@ -28,8 +28,7 @@ class ModelStore:
         self.folder = folder
 
     def current(self) -> str | None:
-        pointer = self.folder / "current"
-        return pointer.read_text("utf-8").strip() if pointer.exists() else None
+        return next(iter(self._line()), None)
 
     def versions(self) -> list[str]:
         return sorted(path.stem for path in self.folder.glob("*.json"))
@@ -117,10 +116,28 @@ class ModelStore:
         """Make a changed list of parts the current model. Changes take turns, so none is lost."""
         with (self.folder / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            version = self.register(change(self.current_parts()))
-            with replacing(self.folder / "current") as stream:
-                stream.write(f"{version}\n".encode())
+            version, line = self.register(change(self.current_parts())), self._line()
+            self._set_line(line if line[:1] == [version] else [version, *line])
         return version
+
+    def go_back(self) -> str:
+        """Make the model before the current one current again."""
+        if len(self._line()) < 2:
+            raise ModelError(f"{self.folder} has no earlier model to go back to.")
+        with (self.folder / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            self.open((line := self._line()[1:])[0])
+            self._set_line(line)
+        return line[0]
+
+    def _line(self) -> list[str]:
+        """The current version, and those before it."""
+        pointer = self.folder / "current"
+        return pointer.read_text("utf-8").split() if pointer.exists() else []
+
+    def _set_line(self, versions: list[str]) -> None:
+        with replacing(self.folder / "current") as stream:
+            stream.write("".join(f"{version}\n" for version in versions).encode())
 
 
 def _digest(folder: Path) -> str:

@@ -1,13 +1,18 @@
 """The records that training can use, and an account of those that it cannot."""
 
+import gzip
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from indexing.arrays import Shelf
 from indexing.errors import ModelError
 from indexing.records import Record
 from indexing.text import MAX_ABSTRACT, MAX_TITLE, key
 from indexing.vocabulary.headings import Vocabulary
+
+_FILE = "records.jsonl.gz"
+_LEARNED_FROM = {"id", "title", "abstract", "subjects", "classes"}
 
 
 @dataclass
@@ -70,3 +75,16 @@ def _require_variety(examples: Examples) -> None:
             f"The training data is one-sided: all usable records ({len(examples.records):,}) have "
             "the same headings, so nothing can be told apart. Add records on other subjects."
         )
+
+
+def write_examples(records: Iterable[Record], shelf: Shelf) -> None:
+    """They stay with the model, so that it can be trained again with the reviews."""
+    shelf.folder.mkdir(parents=True)
+    with gzip.GzipFile(shelf.folder / _FILE, "wb", 1, mtime=0) as file:
+        for record in records:
+            file.write(record.model_dump_json(include=_LEARNED_FROM).encode() + b"\n")
+
+
+def read_examples(shelf: Shelf) -> list[Record]:
+    with gzip.open(shelf.folder / _FILE) as file:
+        return list(map(Record.model_validate_json, file))

@@ -28,8 +28,10 @@ from indexing.vocabulary.headings import Vocabulary
 FEWEST_TO_CALIBRATE = 300
 
 
-def train(store: ModelStore, parts: Parts, records: list[Record], work: Work) -> str:
-    """Train with the vocabulary of `parts`, and their concordances and encoder, if any."""
+def train(store: ModelStore, parts: Parts, records: list[Record], work: Work) -> Parts:
+    """The parts learned with the vocabulary of `parts`, and their concordances and encoder."""
+    kinds = ("vocabulary", "concordance", "encoder")
+    parts = {kind: part for kind, part in parts.items() if kind.startswith(kinds)}
     shelves = {kind: store.shelf(part) for kind, part in parts.items()}
     with ExitStack() as drafts:
 
@@ -39,13 +41,19 @@ def train(store: ModelStore, parts: Parts, records: list[Record], work: Work) ->
             write_rankers(corpus, trials, shelf, parts["vocabulary"], work)
 
         learned = {"training": store.add("training", write)}
-    if "encoder" in parts:
-        learned["encoder"] = parts["encoder"]
-    store.open(store.register(fitted(store, parts | learned)))  # a broken model never goes live
-    outdated = {"encoder", "llm"}
-    return store.publish(
-        lambda now: fitted(store, {kind: now[kind] for kind in now.keys() - outdated} | learned)
-    )
+    return learned | {kind: parts[kind] for kind in parts.keys() & {"encoder"}}
+
+
+def with_training(store: ModelStore, now: Parts, learned: Parts) -> Parts:
+    outdated = {"encoder", "llm", "reviews"}
+    return fitted(store, {kind: now[kind] for kind in now.keys() - outdated} | learned)
+
+
+def go_live(store: ModelStore, learned: Parts) -> str:
+    store.open(
+        store.register(with_training(store, store.current_parts(), learned))
+    )  # or it is broken
+    return store.publish(lambda now: with_training(store, now, learned))
 
 
 def _asides(size: int) -> list[Array]:

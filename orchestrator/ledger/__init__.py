@@ -1,4 +1,4 @@
-"""The truth about jobs, records, results and nights."""
+"""The truth about jobs, records, results, reviews and nights."""
 
 from contextlib import AbstractContextManager
 
@@ -6,6 +6,7 @@ from orchestrator.ledger.batches import Batches
 from orchestrator.ledger.database import Database
 from orchestrator.ledger.jobs import Job, Jobs
 from orchestrator.ledger.nights import Nights
+from orchestrator.ledger.reviews import Reviews
 
 
 class Ledger:
@@ -14,6 +15,7 @@ class Ledger:
         self.jobs = Jobs(self.database)
         self.batches = Batches(self.database)
         self.nights = Nights(self.database)
+        self.reviews = Reviews(self.database)
 
     def hold(self, job: Job, patience: float = 0) -> AbstractContextManager[bool]:
         """The lock of the command that runs a job."""

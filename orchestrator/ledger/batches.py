@@ -14,6 +14,7 @@ from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from indexing.records import Record
 from indexing.results import Result
+from orchestrator.ledger import desk
 from orchestrator.ledger.database import Database
 from orchestrator.ledger.jobs import Job
 from orchestrator.ledger.packing import pack, unpack_record
@@ -108,11 +109,17 @@ class Batches:
             }
             for position, result in zip(range(batch.start, batch.stop), outcomes, strict=True)
         ]
+        entries = [
+            desk.entry_of(batch.job, position, result)
+            for position, result in enumerate(outcomes, batch.start)
+            if result.decision != "failed"
+        ]
         sums = {name: batches.c[name] + number for name, number in counts.items() if number}
         with self._database.writing() as connection:
             if not _change(connection, batch, state=state, **sums):
                 return False
             connection.execute(insert(results), rows)
+            desk.lay_out(connection, entries)
             _add_to_job(connection, batch.job, counts)
             self._count(connection, batch.job, outcomes)
             return True
@@ -146,6 +153,7 @@ class Batches:
             for row in rows:
                 within = results.c.position.between(row.start, row.stop - 1)
                 connection.execute(delete(results).where(results.c.job == job.id, within))
+                desk.clear(connection, job.id, row.start, row.stop - 1)
             connection.execute(delete(counters).where(counters.c.kind == f"{job.id} failed"))
             reopen = update(batches).where(own, faulty)
             connection.execute(

@@ -10,10 +10,11 @@ from typing import Any, Literal, get_args
 
 from sqlalchemy import ColumnElement, Row, Select, Table, delete, func, insert, select, update
 
-from indexing.errors import ServiceError
+from indexing.errors import NotFound, ServiceError
 from indexing.records import Record
 from indexing.results import Decision, Result
 from indexing.settings import AgenticConfig
+from orchestrator.ledger import desk
 from orchestrator.ledger.database import CHUNK, Database
 from orchestrator.ledger.packing import pack, unpack, unpack_record
 from orchestrator.ledger.schema import batches, counters, jobs, records, results
@@ -104,7 +105,7 @@ class Jobs:
 
     def get(self, number: int) -> Job:
         if number >= 2**31 or not (found := self._find(jobs.c.id == number)):
-            raise ServiceError(
+            raise NotFound(
                 f"The ledger {self._database} has no job {number}. `schlagwerk status` lists them."
             )
         return found[0]
@@ -144,10 +145,17 @@ class Jobs:
         """The results as JSON, in input order."""
         return (unpack(row.result) for row in self._results(job, decisions, select(results)))
 
-    def pairs(self, job: Job, decisions: Sequence[str] = ()) -> Iterator[tuple[Record, Result]]:
+    def pairs(
+        self, job: Job, decisions: Sequence[str] = (), start: int = 0
+    ) -> Iterator[tuple[Record, Result]]:
         same = (records.c.job == results.c.job) & (records.c.position == results.c.position)
         query = select(results, records.c.record).join(records, same)
-        for row in self._results(job, decisions, query):
+        rest = self._pages(
+            results, query.where(results.c.job == job.id, results.c.position >= start)
+        )
+        for row in (
+            itertools.chain.from_iterable(rest) if start else self._results(job, decisions, query)
+        ):
             yield unpack_record(row.record), Result.model_validate_json(unpack(row.result))
 
     def _results(
@@ -188,6 +196,7 @@ class Jobs:
                 with self._database.writing() as connection:
                     piece = table.c.position.between(page[0].position, page[-1].position)
                     connection.execute(delete(table).where(own, piece))
+                    desk.clear(connection, job.id, page[0].position, page[-1].position)
         with self._database.writing() as connection:
             connection.execute(delete(counters).where(counters.c.kind.startswith(f"{job.id} ")))
             connection.execute(delete(jobs).where(jobs.c.id == job.id))

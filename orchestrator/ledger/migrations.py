@@ -3,6 +3,7 @@
 A step names its tables and columns itself, since the schema moves on.
 """
 
+import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -12,15 +13,20 @@ from sqlalchemy import (
     Column,
     Connection,
     Float,
+    Index,
     Integer,
+    LargeBinary,
     String,
     Text,
     insert,
     inspect,
     select,
+    text,
     update,
 )
 
+from indexing.text import key
+from orchestrator.ledger.packing import unpack
 from orchestrator.ledger.schema import ledger_format, metadata
 
 if TYPE_CHECKING:
@@ -72,7 +78,57 @@ def _add_sources(change: "Operations") -> None:
         )
 
 
-STEPS: tuple[Callable[["Operations"], None], ...] = (_add_job_states_and_nights, _add_sources)
+def _add_reviews(change: "Operations") -> None:
+    change.create_table(
+        "reviews",
+        Column("id", Integer, primary_key=True),
+        Column("subject", BigInteger, nullable=False, index=True),
+        Column("job", Integer, index=True),
+        Column("position", Integer),
+        Column("reviewer", String, nullable=False, index=True),
+        Column("was_accepted", Boolean, nullable=False),
+        *(Column(name, Integer, nullable=False) for name in ("proposed", "confirmed")),
+        Column("undone", Boolean, nullable=False),
+        *(Column(name, LargeBinary, nullable=False) for name in ("record", "review")),
+        sqlite_autoincrement=True,
+    )
+    change.create_table(
+        "holds",
+        Column("subject", BigInteger, primary_key=True),
+        Column("reviewer", String, primary_key=True),
+        Column("skipped", Boolean, nullable=False),
+        Column("until", Float, nullable=False),
+    )
+    schemes, notation = (
+        ("dk", "rvk", "ddc", "bk"),
+        String().with_variant(String(collation="C"), "postgresql"),
+    )
+    unreviewed = change.create_table(
+        "unreviewed",
+        Column("accepted", Boolean, primary_key=True),
+        *(Column(name, Integer, primary_key=True) for name in ("job", "position")),
+        Column("subject", BigInteger, nullable=False, index=True),
+        *(Column(scheme, notation) for scheme in schemes),
+        *(Index(f"unreviewed_by_{scheme}", "accepted", scheme) for scheme in schemes),
+        sqlite_with_rowid=False,
+    )
+    query = text("SELECT job, position, decision, result FROM results WHERE decision != 'failed'")
+    for page in change.get_bind().execute(query.execution_options(yield_per=1000)).partitions():
+        rows = []
+        for job, position, decision, packed in page:
+            result = json.loads(unpack(packed))
+            firsts = {s: own[0]["notation"] for s, own in result.get("classes", {}).items() if own}
+            subject = key(f"{result['id']}\t{result.get('title', '')}") - 2**63
+            row = {"accepted": decision == "accept", "job": job, "position": position}
+            rows.append(row | {"subject": subject} | dict.fromkeys(schemes) | firsts)
+        change.bulk_insert(unreviewed, rows)
+
+
+STEPS: tuple[Callable[["Operations"], None], ...] = (
+    _add_job_states_and_nights,
+    _add_sources,
+    _add_reviews,
+)
 """The first leads from format 1 to 2, and so on."""
 LEDGER_FORMAT = len(STEPS) + 1
 

@@ -37,6 +37,10 @@ class Nights:
         last = select(func.max(nights.c.id)).group_by(nights.c.name)
         return {night.name: night for night in self._find(nights.c.id.in_(last))}
 
+    def recent(self, count: int) -> list[Night]:
+        last = select(nights.c.id).order_by(nights.c.id.desc()).limit(count)
+        return sorted(self._find(nights.c.id.in_(last)), key=lambda night: -night.id)
+
     def last_successes(self) -> dict[str, float]:
         query = select(nights.c.name, func.max(nights.c.ended).label("ended"))
         with self._database.reading() as connection:

@@ -2,13 +2,14 @@
 
 import zlib
 
+from pydantic import BaseModel
+
 from indexing.records import Record
-from indexing.results import Result
 
 unpack = zlib.decompress
 
 
-def pack(value: Record | Result) -> bytes:
+def pack(value: BaseModel) -> bytes:
     return zlib.compress(
         value.model_dump_json(exclude_defaults=isinstance(value, Record)).encode(), 1
     )

@@ -15,6 +15,7 @@ from sqlalchemy import (
     Text,
 )
 
+from indexing.records import SCHEMES
 from orchestrator.ledger.tally import Tally
 
 metadata = MetaData()
@@ -113,4 +114,48 @@ marks = Table(
     Column("subject", BigInteger, primary_key=True),  # the digest of a record's id or a file's name
     Column("value", BigInteger, nullable=False),
     sqlite_with_rowid=False,
+)
+
+# A subject is the digest of a record's id and title, by which it is known in every job.
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("subject", BigInteger, nullable=False, index=True),
+    Column("job", Integer, index=True),  # it may have been pruned since
+    Column("position", Integer),
+    Column("reviewer", String, nullable=False, index=True),
+    Column("was_accepted", Boolean, nullable=False),
+    Column("proposed", Integer, nullable=False),
+    Column("confirmed", Integer, nullable=False),
+    Column("undone", Boolean, nullable=False),
+    Column("record", LargeBinary, nullable=False),  # JSON, packed with zlib
+    Column("review", LargeBinary, nullable=False),  # the same
+    sqlite_autoincrement=True,
+)
+
+# In byte order, so that the notations with one beginning are a range.
+_NOTATION = String().with_variant(String(collation="C"), "postgresql")
+
+# The results that nobody has reviewed, with their first class in each scheme.
+unreviewed = Table(
+    "unreviewed",
+    metadata,
+    Column("accepted", Boolean, primary_key=True),
+    Column("job", Integer, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("subject", BigInteger, nullable=False, index=True),
+    *(Column(scheme, _NOTATION) for scheme in SCHEMES),
+    *(Index(f"unreviewed_by_{scheme}", "accepted", scheme) for scheme in SCHEMES),
+    sqlite_with_rowid=False,
+)
+
+# A record on a reviewer's desk, or one that this reviewer has skipped.
+holds = Table(
+    "holds",
+    metadata,
+    Column("subject", BigInteger, primary_key=True),
+    Column("reviewer", String, primary_key=True),
+    Column("skipped", Boolean, nullable=False),
+    Column("until", Float, nullable=False),
 )

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from indexing.formats.changes import Library
 from indexing.formats.names import TargetFormat
@@ -16,12 +16,25 @@ Name = Annotated[str, Field(pattern=r"^\w[\w-]{0,59}$")]
 """It becomes a part of file names."""
 
 
+def _time_of_day(value: object) -> dt.time:
+    try:
+        at = dt.time.fromisoformat(str(value).zfill(5))
+    except ValueError:
+        at = None
+    if at is None or at.tzinfo or ":" not in str(value):
+        raise ValueError('Write it as "01:30"')
+    return at
+
+
+TimeOfDay = Annotated[dt.time, BeforeValidator(_time_of_day)]
+
+
 class Schedule(BaseModel):
     """One [nightly.NAME] table of the settings."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    at: dt.time = dt.time(1, 30)
+    at: TimeOfDay = dt.time(1, 30)
     folder: Path | None = None
     quiet_seconds: Annotated[float, Field(ge=0, le=3600)] = 10
     oai: str | None = None
@@ -31,17 +44,6 @@ class Schedule(BaseModel):
     output: Path | None = None
     format: TargetFormat = "jsonl"
     settings: dict[str, Any] = {}
-
-    @field_validator("at", mode="before")
-    @classmethod
-    def _time_of_day(cls, value: object) -> object:
-        try:
-            at = dt.time.fromisoformat(str(value).zfill(5))
-        except ValueError:
-            at = None
-        if at is None or at.tzinfo or ":" not in str(value):
-            raise ValueError('Write it as "01:30"')
-        return at
 
     @field_validator("oai")
     @classmethod

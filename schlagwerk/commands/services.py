@@ -5,7 +5,7 @@ host = click.option(
     "--host",
     default="127.0.0.1",
     show_default=True,
-    help="The address to listen on. Any but loopback needs SCHLAGWERK_PASSWORD.",
+    help="The address to listen on. Any but loopback needs accounts and SCHLAGWERK_PASSWORD.",
 )
 
 
@@ -74,7 +74,7 @@ def flower(host: str, port: int) -> None:
 @host
 @click.option("--port", type=PORT, default=8000, show_default=True)
 def web(host: str, port: int) -> None:
-    """Serve the list of jobs and the Prometheus metrics."""
+    """Serve the review desk, the API and the Prometheus metrics."""
     from schlagwerk.services import run_web
     from schlagwerk.settings import load_settings
 

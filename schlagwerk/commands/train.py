@@ -8,7 +8,7 @@ from schlagwerk.commands import options
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, type=options.PATH)
+@click.argument("files", nargs=-1, type=options.PATH)
 @options.limit
 @options.semantic
 @click.option(
@@ -17,6 +17,7 @@ from schlagwerk.commands import options
     metavar="N",
     help="Processes to train with (default: one for each core).",
 )
+@click.option("--reviews", is_flag=True, help="Train again with the reviews, in place of FILES.")
 @click.option("--llm", is_flag=True, help="Also learn the language model's weight, on a sample.")
 @click.option("--only-llm", is_flag=True, help="Learn only that, from records new to the model.")
 @click.option(
@@ -33,6 +34,7 @@ def train(
     files: tuple[Path, ...],
     limit: int | None,
     semantic: bool | None,
+    reviews: bool,
     llm: bool,
     only_llm: bool,
     llm_sample: int,
@@ -46,10 +48,15 @@ def train(
     from indexing.records import Record
     from schlagwerk import language_model
     from schlagwerk.settings import load_settings
-    from schlagwerk.training import run_training
+    from schlagwerk.training import learn_from_reviews, run_training
     from schlagwerk.weighing import run_weighing, set_aside
 
     settings, source = load_settings(**flags), ", ".join(map(str, files))
+    if reviews == bool(files) or (reviews and (llm or only_llm or limit or semantic is not None)):
+        raise click.UsageError("Name FILES, or give --reviews alone.")
+    if reviews:
+        learn_from_reviews(settings)
+        return
     records: Iterable[Record] = itertools.islice(read_records(files, source_format), limit)
     asking = settings.changed(llm="always" if llm or only_llm else "off", profile="catalogue")
     if not (answers := language_model.connect(asking)):
@@ -60,3 +67,13 @@ def train(
         run_training(settings, kept, source, semantic)
     if only_llm or records:
         run_weighing(asking, answers, records, llm_sample)
+
+
+@click.command()
+def rollback() -> None:
+    """Go back to the model before the current one."""
+    from indexing.model.store import ModelStore
+    from schlagwerk.progress import say
+    from schlagwerk.settings import load_settings
+
+    say(f"The model is now {ModelStore(load_settings().models).go_back()} again.")

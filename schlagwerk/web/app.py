@@ -1,57 +1,62 @@
-"""The list of jobs, the metrics and a health check, over HTTP."""
+"""The review desk, the two APIs and the metrics, as one application."""
 
-import base64
-import secrets
-from collections.abc import Awaitable, Callable
-from functools import cache
+import threading
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse
+from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from starlette.exceptions import HTTPException
 
 from indexing.errors import SchlagwerkError
-from orchestrator.ledger import Ledger
-from schlagwerk.services import is_loopback
-from schlagwerk.settings import Settings
-from schlagwerk.status import overview, table
+from schlagwerk.web import annif, jobs, login, panel, review, routes, trying
+from schlagwerk.web.faults import answer_fault
+from schlagwerk.web.guard import Guard
 from schlagwerk.web.metrics import Metrics
+from schlagwerk.web.office import Office, TheOffice
+
+watching = APIRouter(include_in_schema=False)
 
 
-def create_app(settings: Settings, login: str | None) -> FastAPI:
-    off = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
-    app = FastAPI(openapi_url=None, telemetry=off)  # type: ignore[arg-type]
-    ledger = cache(lambda: Ledger(settings.ledger_url))
+@watching.get("/metrics")
+def metrics(request: Request, office: TheOffice) -> Response:
+    office.logins.require_for_metrics(request, office.settings)
     registry = CollectorRegistry()
-    registry.register(Metrics(settings, ledger))
-    expected = b"Basic " + base64.b64encode((login or "").encode())
+    registry.register(Metrics(office.settings, lambda: office.ledger))
+    return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
-    @app.middleware("http")
-    async def guard(request: Request, go_on: Callable[[Request], Awaitable[Response]]) -> Response:
-        if not login:  # another name is a foreign page that points its own at this machine
-            if not is_loopback(request.url.hostname or ""):
-                return PlainTextResponse("Without a password, ask for localhost.", 400)
-        elif request.scope["path"] != "/health":
-            given = request.headers.get("Authorization", "").encode("latin-1")
-            if not secrets.compare_digest(given, expected):
-                ask = {"WWW-Authenticate": 'Basic realm="schlagwerk"'}
-                return PlainTextResponse("Log in as schlagwerk.", 401, ask)
-        return await go_on(request)
 
-    @app.exception_handler(SchlagwerkError)
-    def unavailable(_: Request, error: SchlagwerkError) -> Response:
-        return PlainTextResponse(str(error), 503)
+@watching.get("/health")
+def health() -> Response:
+    return PlainTextResponse("ok\n")
 
-    @app.get("/")
-    def jobs() -> Response:
-        headers = {"Refresh": "5", "X-Content-Type-Options": "nosniff"}
-        return PlainTextResponse(table(overview(settings, ledger())) + "\n", headers=headers)
 
-    @app.get("/metrics")
-    def metrics() -> Response:
-        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
-
-    @app.get("/health")
-    def health() -> Response:
-        return PlainTextResponse("ok\n")
-
+def create_app(host: str, **settings: object) -> FastAPI:
+    off = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
+    app = FastAPI(
+        title="schlagwerk",
+        version=version("schlagwerk"),
+        docs_url=None,  # these pages would load their scripts from another host
+        redoc_url=None,
+        redirect_slashes=True,
+        telemetry=off,  # type: ignore[arg-type]
+    )
+    app.state.office = office = Office(host, settings)
+    for module in (login, review, trying, jobs, panel, annif, routes):
+        app.include_router(module.router)
+    app.include_router(watching)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    for kind in (SchlagwerkError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, answer_fault)
+    app.add_middleware(Guard, host=host, settings=office.settings)
+    threading.Thread(target=_warm_up, args=(office,), daemon=True).start()
     return app
+
+
+def _warm_up(office: Office) -> None:
+    with suppress(SchlagwerkError):
+        office.finder()

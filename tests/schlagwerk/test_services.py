@@ -106,6 +106,6 @@ def test_doctor_names_each_fault_with_its_remedy(empty, broker, server):
     assert [remedy for remedy in remedies if remedy not in said] == []
 
 
-@pytest.mark.parametrize("service", ["web", "flower"])
-def test_another_address_than_loopback_needs_a_password(empty, service):
-    assert "SCHLAGWERK_PASSWORD" in empty.run(service, "--host", "0.0.0.0", status=2).err
+@pytest.mark.parametrize(("service", "remedy"), [("web", "account add"), ("flower", "PASSWORD")])
+def test_another_address_than_loopback_needs_a_password(empty, service, remedy):
+    assert remedy in empty.run(service, "--host", "0.0.0.0", status=2).err

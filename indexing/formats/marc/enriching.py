@@ -9,6 +9,7 @@ from indexing.formats.changes import (
     Stamp,
     confidence,
     in_form_of,
+    new_chains,
     selected_classes,
 )
 from indexing.formats.fields import Field, Fields
@@ -16,6 +17,7 @@ from indexing.formats.marc.titles import HEADING_TAGS, heading_in, links, plain,
 from indexing.identifiers import GND_ID
 from indexing.records import Record, Scheme
 from indexing.results import Result, Subject
+from indexing.vocabulary.edition import GND_TYPES
 from indexing.vocabulary.names import split_qualifier
 from indexing.vocabulary.notations import normalise
 
@@ -50,12 +52,29 @@ def change(record: Record, result: Result, stamp: Stamp) -> Change:
     added = []
     for number, (field, score) in enumerate(_new_fields(kept, record, result), highest + 1):
         link = ("8", f"{number}\\p")
-        about = [link, ("a", PROCESS), ("c", confidence(score)), ("d", f"{stamp.date:%Y%m%d}")]
+        made = [] if result.checked else [("c", confidence(score))]
+        about = [link, ("a", PROCESS), *made, ("d", stamp.day_of(result))]
         added += [
             in_form_of(record.marc, field._replace(subfields=[link, *field.subfields])),
-            Field("883", "0 ", about + [("q", isil)] * bool(isil)),
+            Field("883", "2 " if result.checked else "0 ", about + [("q", isil)] * bool(isil)),
         ]
+    added += [in_form_of(record.marc, field) for field in _chains(kept, result, isil)]
     return Change(before, kept.with_fields(added))
+
+
+def _chains(fields: Fields, result: Result, isil: str) -> Iterator[Field]:
+    """The first indicator numbers the chain, and the second the place in it."""
+    links = [(field.mark[:1], heading_in(field)) for field in fields.tagged("689")]
+    for number, chain in new_chains(result, links, list("0123456789")):
+        for place, subject in enumerate(chain):
+            names = [own for own in _heading(subject).subfields if own[0] != "2"]
+            kind = [
+                ("D", letter) for letter, own in GND_TYPES.items() if own == subject.entity_type
+            ]
+            ids = [subfield for subfield in names if subfield[0] == "0"]
+            yield Field("689", f"{number}{place}", ids + kind + names[len(ids) :])
+        if isil:
+            yield Field("689", f"{number} ", [("5", isil)])
 
 
 def _without_ours(fields: Fields, isil: str) -> Fields:

@@ -9,15 +9,17 @@ from indexing.formats.changes import (
     Stamp,
     confidence,
     in_form_of,
+    new_chains,
     selected_classes,
 )
 from indexing.formats.fields import Field, Fields
 from indexing.formats.pica.syntax import write_plain
 from indexing.formats.pica.titles import HEADING_TAGS, heading_in, notations_in, scheme_of
 from indexing.records import Record
-from indexing.results import Result
+from indexing.results import Result, Subject
 from indexing.vocabulary.notations import normalise
 
+CHECKED = "intellektuell geprüft"
 _CLASS_TAGS = {"ddc": ("045F", ""), "bk": ("045Q", "01"), "rvk": ("045R", ""), "dk": ("045X", "")}
 _PICA3_TAGS = {"ddc": "5010", "rvk": "5090", "bk": "5301"}
 
@@ -39,18 +41,33 @@ def change(record: Record, result: Result, stamp: Stamp) -> Change:
     given += [(scheme, written) for scheme, own in record.classes.items() for written in own]
     has = {(s, notation) for s, written in given if s for notation in normalise(s, written)}
     source, added = [("A", own) for own in sources], []
+    if result.checked:  # without our name, no later run replaces these fields
+        source[0] = ("A", CHECKED)
     for subject in result.subjects:
         if subject.selected and subject.id not in ids:
-            # $9 would be the catalogue's own number for the heading, which is not known here.
-            link = [("7", f"gnd/{subject.id}")] * ("/" not in subject.id)
-            made = f"maschinell generiert: {confidence(subject.score)}"
-            subfields = [*link, ("a", subject.label), ("k", made), ("v", f"{stamp.date:%Y%m%d}")]
-            added.append(in_form_of(record.pica, Field("044L", "", subfields + source)))
+            made = (
+                []
+                if result.checked
+                else [("k", f"maschinell generiert: {confidence(subject.score)}")]
+            )
+            added.append(
+                Field("044L", "", [*_named(subject), *made, ("v", stamp.day_of(result)), *source])
+            )
+    links = [(field.mark.zfill(2), heading_in(field)) for field in kept.tagged("044K")]
+    for number, chain in new_chains(result, links, [f"{n:02}" for n in range(10)]):
+        added += [
+            Field("044K", number * (number != "00"), own) for own in (*map(_named, chain), source)
+        ]
     for scheme, entry in selected_classes(result):
         if (scheme, entry.notation) not in has:
             code = [("i", "udc")] * (scheme == "dk")
             added.append(Field(*_CLASS_TAGS[scheme], [*code, ("a", entry.notation), *source]))
-    return Change(before, kept.with_fields(added))
+    return Change(before, kept.with_fields(in_form_of(record.pica, field) for field in added))
+
+
+def _named(subject: Subject) -> list[tuple[str, str]]:
+    """$9 would be the catalogue's own number for the heading, which is not known here."""
+    return [("7", f"gnd/{subject.id}")] * ("/" not in subject.id) + [("a", subject.label)]
 
 
 def as_plain(fields: Fields) -> bytes:
@@ -71,7 +88,7 @@ def as_patch(own: Change) -> bytes:
 def as_pica3(own: Change, stamp: Stamp) -> bytes:
     """Lines to paste into WinIBW, below the number of the record that they belong to."""
     lines, library = [], stamp.library
-    for field in own.difference()[1]:
+    for field in (field for field in own.difference()[1] if field.tag != "044K"):
         text = field.first("a").replace("$", "$$")
         if (scheme := scheme_of(field)) is None:
             lines.append(f"{library.pica3_heading_tag} {text}")

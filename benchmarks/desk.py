@@ -1,0 +1,131 @@
+"""Median times of the review desk and of `suggest`, over HTTP, with a million in the ledger.
+
+The ledger repeats the results that `quality.py` has left, each time under a new id.
+"""
+
+import itertools
+import os
+import re
+import subprocess
+import time
+from contextlib import suppress
+from statistics import median
+
+import httpx
+from common import COMMAND, Bench, parser, read, table
+from sqlalchemy import insert, update
+
+from indexing.records import Record
+from indexing.results import Result
+from indexing.settings import AgenticConfig
+from indexing.text import key
+from orchestrator.ledger import Ledger, desk, schema
+from orchestrator.ledger.packing import pack
+
+PORT, TIMES = 8731, 100
+
+
+def fill(ledger, records, results, size):
+    """Past the usual way, which would index and pack each record."""
+    job = ledger.jobs.open("desk", ["generated"], results[0].model, AgenticConfig())
+    packed = [
+        (pack(record), pack(own), desk.entry_of(job.id, 0, own))
+        for record, own in zip(records, results, strict=True)
+    ]
+    for start in range(0, size, len(packed)):
+        rows = [
+            entry
+            | {
+                "position": place,
+                "record_id": str(place),
+                "record": record,
+                "result": result,
+                "retried": False,
+            }
+            | {"decision": "accept" if entry["accepted"] else "review"}
+            | ({"subject": key(str(place)) - 2**63} if start else {})
+            for place, (record, result, entry) in enumerate(packed, start)
+        ]
+        with ledger.database.writing() as connection:
+            for own in (schema.records, schema.results, schema.unreviewed):
+                connection.execute(
+                    insert(own), [{c.name: row[c.name] for c in own.c} for row in rows]
+                )
+            connection.execute(
+                update(schema.jobs).values(total=start + len(rows), review=start + len(rows))
+            )
+
+
+def timed(request, arguments):
+    times = []
+    for argument in itertools.islice(arguments, TIMES):
+        started = time.perf_counter()
+        request(argument).raise_for_status()
+        times.append(1000 * (time.perf_counter() - started))
+    return round(median(times)), round(max(times))
+
+
+def measure(client, dev):
+    page = client.post("/login", data={"name": "Benchmark"})
+
+    def confirm(_):
+        nonlocal page
+        ticked = re.findall(r'name="subject" value="([^"]+)" checked', page.text)
+        [position] = re.findall(r'name="position" value="(\d+)"', page.text)
+        page = client.post(
+            "/review", data={"sheet_job": 1, "position": position, "subject": ticked}
+        )
+        return page
+
+    def show(query):
+        return timed(lambda own: client.get(f"/review?{own}"), itertools.repeat(query))
+
+    typed = (
+        word[: 2 + place % 6] for place, own in enumerate(dev) for word in own["title"].split()[-1:]
+    )
+    texts = ({"text": f"{own['title']}\n{own['abstract']}"} for own in dev)
+    return {
+        "Confirm, and get the next record": timed(confirm, itertools.count()),
+        "The next of a job and class": show("job=1&scheme=rvk&notation=QP"),
+        "The next of a class that none has": show("scheme=ddc&notation=X"),
+        "The next to audit": show("audit=1"),
+        "The next of a job to audit": show("audit=1&job=1"),
+        "Type-ahead": timed(lambda own: client.get("/api/headings", params={"q": own}), typed),
+        "Annif's `suggest`": timed(
+            lambda own: client.post("/v1/projects/schlagwerk/suggest", data=own), texts
+        ),
+        "`/api/suggest`, with classes": timed(
+            lambda own: client.post("/api/suggest", json=own), dev[TIMES:]
+        ),
+    }
+
+
+if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("variant", nargs="?", default="no-english", help="or full-gnd")
+    options.add_argument("--size", type=int, default=1_000_000)
+    bench = Bench(arguments := options.parse_args(), arguments.variant)
+    results = [Result(**own) for own in read(bench.folder / "agentic.out.jsonl")]
+    dev, path = read(bench.dev, stop=len(results)), (arguments.work / "desk.sqlite").absolute()
+    if not path.exists():
+        fill(Ledger(f"sqlite:///{path}"), [Record(**own) for own in dev], results, arguments.size)
+    own = {
+        "SCHLAGWERK_HOME": str(bench.folder / "home"),
+        "SCHLAGWERK_DATABASE_URL": f"sqlite:///{path}",
+    }
+    web = subprocess.Popen([COMMAND, "web", f"--port={PORT}"], env=os.environ | own)
+    try:
+        client = httpx.Client(
+            base_url=f"http://127.0.0.1:{PORT}", follow_redirects=True, timeout=120, trust_env=False
+        )
+        while web.poll() is None:
+            with suppress(httpx.ConnectError):
+                client.get("/api/headings?q=a")
+                break
+            time.sleep(0.2)
+        table(
+            ["", "median ms", "slowest"],
+            [[name, *own] for name, own in measure(client, dev).items()],
+        )
+    finally:
+        web.terminate()

@@ -1,0 +1,94 @@
+"""Trains again with the reviews, and lets the new model go live only if it is no worse."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+
+from indexing.agents.meta import MetaAgent
+from indexing.errors import ModelError
+from indexing.evaluation.evaluation import testable
+from indexing.evaluation.figures import Comparison, Figures, figures
+from indexing.model.loading import open_model
+from indexing.model.model import Model
+from indexing.model.store import ModelStore
+from indexing.records import Record
+from indexing.settings import AgenticConfig
+from indexing.training.examples import collect, fingerprints, read_examples, write_examples
+from indexing.training.train import go_live, train, with_training
+from indexing.training.work import Work
+
+ASIDE, FEWEST_ASIDE, MOST_ASIDE = 0.2, 20, 1000
+FEWEST_NEW = round(FEWEST_ASIDE / ASIDE)
+FEWEST_ACCEPTED = 20
+BATCH = 200
+
+
+def retrain(
+    store: ModelStore, reviewed: Sequence[Record], config: AgenticConfig, work: Work
+) -> str:
+    """What came of it."""
+    old, parts = open_model(store), store.current_parts()
+    if old.training and "examples" not in parts:
+        raise ModelError(
+            "This model does not have its training records. Run `schlagwerk train` once more."
+        )
+    new = list(testable(reviewed, old, Counter()))
+    # Those that the last retraining kept aside are no reason for another.
+    if (fresh := min(len(new), len(reviewed) - _reviews_seen(store, parts))) < FEWEST_NEW:
+        return (
+            f"The model stays: {max(fresh, 0):,} reviews are new to it, and it takes {FEWEST_NEW}."
+        )
+    aside = random.Random(len(reviewed)).sample(new, min(int(ASIDE * len(new)), MOST_ASIDE))
+    earlier = read_examples(store.shelf(parts["examples"])) if "examples" in parts else []
+    records = _without(earlier, reviewed) + _without(reviewed, aside)
+    learned = train(store, parts, collect(records, old.vocabulary).records, work)
+    learned["examples"] = parts.get("examples") or store.add(
+        "examples", lambda own: write_examples([], own)
+    )
+    learned["reviews"] = store.add("reviews", lambda own: own.put_text("count", str(len(reviewed))))
+    candidate = store.open(store.register(with_training(store, parts, learned)))
+    before, after = (_measure(model, aside, config, work) for model in (old, candidate))
+    said = f"On {len(aside):,} reviews kept aside: {_compared(before, after)}."
+    if not _is_no_worse(before, after, config.target_precision):
+        return f"{said} The new model is worse, so {old.version} stays."
+    return f"{said} The model is now {go_live(store, learned)}; `schlagwerk rollback` goes back."
+
+
+def _reviews_seen(store: ModelStore, parts: dict[str, str]) -> int:
+    return int(store.shelf(parts["reviews"]).text("count")) if "reviews" in parts else 0
+
+
+def _without(records: Sequence[Record], others: Sequence[Record]) -> list[Record]:
+    known = {own for record in others for own in fingerprints(record)}
+    return [record for record in records if known.isdisjoint(fingerprints(record))]
+
+
+def _measure(model: Model, records: Sequence[Record], config: AgenticConfig, work: Work) -> Figures:
+    alone = {"llm": "off", "sources": (), "use_existing": False, "profile": "catalogue"}
+    meta = MetaAgent(model, config.model_copy(update=alone))
+    batches = [records[start : start + BATCH] for start in range(0, len(records), BATCH)]
+    results = [result for batch in work.each("Comparing", batches) for result in meta.run(batch)]
+    return figures(list(map(Comparison.of, records, results)))
+
+
+def _is_no_worse(before: Figures, after: Figures, target: float) -> bool:
+    """Its ranking, and its precision as far as so many accepted records can tell."""
+    accepted = after["accepted_share"] * after["records"]
+    least = min(target, before.get("accepted_precision", target))
+    is_precise = (
+        accepted < FEWEST_ACCEPTED or after["accepted_precision"] >= least - accepted**-0.5 / 2
+    )
+    return after["ndcg@5"] >= before["ndcg@5"] and is_precise
+
+
+def _compared(before: Figures, after: Figures) -> str:
+    names = {
+        "ndcg@5": "nDCG@5",
+        "accepted_share": "accepted",
+        "accepted_precision": "their precision",
+    }
+    return ", ".join(
+        f"{name} {before[key]:.3f} before and {after[key]:.3f} after"
+        for key, name in names.items()
+        if key in before and key in after
+    )

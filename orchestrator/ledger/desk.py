@@ -1,0 +1,96 @@
+"""Which result waits for a reviewer, and who has which."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, insert, select
+
+from indexing.records import SCHEMES, Record, Scheme
+from indexing.results import Result
+from indexing.text import key
+from orchestrator.ledger.schema import holds, reviews, unreviewed
+
+HELD, SKIPPED = 1800, 12 * 3600
+"""Seconds for which a record stays on a desk, and for which a skipped one stays away from it."""
+
+
+@dataclass(frozen=True)
+class Pile:
+    """The records that a reviewer works through."""
+
+    job: int | None = None
+    scheme: Scheme | None = None
+    notation: str = ""
+    """The beginning of their first class."""
+    audit: bool = False
+    """Accepted records, in random order."""
+
+
+def subject_of(own: Record | Result) -> int:
+    return key(f"{own.id}\t{own.title}") - 2**63
+
+
+def entry_of(job: int, position: int, result: Result) -> dict[str, Any]:
+    firsts = {scheme: own[0].notation for scheme, own in result.classes.items() if own}
+    return {
+        "accepted": result.decision == "accept",
+        "job": job,
+        "position": position,
+        "subject": subject_of(result),
+        **{scheme: firsts.get(scheme) for scheme in SCHEMES},
+    }
+
+
+def lay_out(connection: Connection, entries: Sequence[dict[str, Any]]) -> None:
+    """But for the records that were reviewed in an earlier job."""
+    known = reviews.c.subject.in_([entry["subject"] for entry in entries]) & ~reviews.c.undone
+    reviewed = set(connection.scalars(select(reviews.c.subject).where(known)))
+    if fresh := [entry for entry in entries if entry["subject"] not in reviewed]:
+        connection.execute(insert(unreviewed), fresh)
+
+
+def clear(connection: Connection, job: int, first: int, last: int) -> None:
+    own = unreviewed.c.accepted.in_([False, True]) & (unreviewed.c.job == job)
+    connection.execute(delete(unreviewed).where(own, unreviewed.c.position.between(first, last)))
+
+
+def next_free(connection: Connection, reviewer: str, pile: Pile) -> Row[Any] | None:
+    connection.execute(delete(holds).where(holds.c.until < time.time()))
+    # What others hold, and what this reviewer has skipped.
+    taken = select(holds.c.subject).where((holds.c.reviewer == reviewer) == holds.c.skipped)
+    own = unreviewed.c
+    query = select(unreviewed).where(own.subject.not_in(taken))
+    if pile.scheme and pile.notation:
+        notation = own[pile.scheme]
+        query = query.where(
+            own.accepted == pile.audit, notation >= pile.notation, notation < f"{pile.notation}~"
+        )
+        query = query.order_by(own.subject if pile.audit else notation)
+    elif pile.audit:
+        # Without an index for the flag, the first in the order of the digests is found at once.
+        is_accepted = own.accepted == True if pile.job else own.accepted != False  # noqa: E712
+        query = query.where(is_accepted).order_by(own.subject)
+    else:
+        query = query.where(own.accepted == False).order_by(own.job, own.position)  # noqa: E712
+    if pile.job:
+        query = query.where(own.job == pile.job)
+    return connection.execute(query.limit(1)).first()
+
+
+def hold(connection: Connection, reviewer: str, subject: int, skipped: bool = False) -> None:
+    """A reviewer holds one record at a time."""
+    mine = (holds.c.reviewer == reviewer) & (~holds.c.skipped | (holds.c.subject == subject))
+    connection.execute(delete(holds).where(mine))
+    until = time.time() + (SKIPPED if skipped else HELD)
+    connection.execute(
+        insert(holds).values(subject=subject, reviewer=reviewer, skipped=skipped, until=until)
+    )
+
+
+def holder(connection: Connection, subject: int, besides: str) -> str | None:
+    own = (holds.c.subject == subject) & ~holds.c.skipped & (holds.c.until > time.time())
+    query = select(holds.c.reviewer).where(own, holds.c.reviewer != besides)
+    name: str | None = connection.scalar(query)
+    return name

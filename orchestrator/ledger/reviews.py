@@ -1,0 +1,167 @@
+"""Reviews. One is never changed or removed: undoing it only marks it."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row, delete, func, insert, select, update
+
+from indexing.errors import Conflict, NotFound
+from indexing.records import Record
+from indexing.results import Result
+from indexing.reviews import Review
+from orchestrator.ledger import desk
+from orchestrator.ledger.database import CHUNK, Database
+from orchestrator.ledger.desk import Pile, subject_of
+from orchestrator.ledger.packing import pack, unpack, unpack_record
+from orchestrator.ledger.schema import holds, records, results, reviews, unreviewed
+
+_STANDS = ~reviews.c.undone
+
+
+class Sheet(NamedTuple):
+    """A record with its result, as a reviewer gets it."""
+
+    job: int
+    position: int
+    record: Record
+    result: Result
+
+
+class Audit(NamedTuple):
+    records: int
+    proposed: int
+    confirmed: int
+
+
+class Reviews:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def sheet(self, job: int, position: int) -> Sheet:
+        with self._database.reading() as connection:
+            return _sheet(connection, job, position)
+
+    def take(self, reviewer: str, pile: Pile) -> Sheet | None:
+        """The next record that nobody else has. It is the reviewer's until the next one."""
+        with self._database.writing() as connection:
+            if (entry := desk.next_free(connection, reviewer, pile)) is None:
+                return None
+            desk.hold(connection, reviewer, entry.subject)
+            return _sheet(connection, entry.job, entry.position)
+
+    def skip(self, reviewer: str, sheet: Sheet) -> None:
+        with self._database.writing() as connection:
+            desk.hold(connection, reviewer, subject_of(sheet.record), skipped=True)
+
+    def add(self, review: Review, sheet: Sheet) -> None:
+        subject, reviewer = subject_of(sheet.record), review.checked.by
+        earlier = select(reviews.c.reviewer).where(reviews.c.subject == subject, _STANDS)
+        with self._database.writing() as connection:
+            if other := connection.scalar(earlier):
+                raise Conflict(f"{other} has reviewed this record already. That review stays.")
+            if other := desk.holder(connection, subject, besides=reviewer):
+                raise Conflict(f"{other} has this record now. Go on with the next.")
+            place = {"job": sheet.job, "position": sheet.position}
+            _insert(connection, review, sheet.record, sheet.result.decision == "accept", place)
+
+    def teach(self, lessons: Iterable[tuple[Record, Review]]) -> None:
+        """Reviews from outside any job. A newer one for the same text replaces the older."""
+        with self._database.writing() as connection:
+            for record, review in lessons:
+                same = (reviews.c.subject == subject_of(record)) & reviews.c.job.is_(None)
+                connection.execute(update(reviews).where(same).values(undone=True))
+                _insert(connection, review, record, False, {})
+
+    def undo(self, reviewer: str) -> tuple[Sheet, Review]:
+        """The reviewer's last review, whose record is then on the desk again."""
+        own = select(reviews).where(
+            reviews.c.reviewer == reviewer, reviews.c.job.is_not(None), _STANDS
+        )
+        with self._database.writing() as connection:
+            if (
+                row := connection.execute(own.order_by(reviews.c.id.desc()).limit(1)).first()
+            ) is None:
+                raise NotFound("There is no review of yours to undo.")
+            sheet = _sheet(connection, row.job, row.position)
+            connection.execute(update(reviews).where(reviews.c.id == row.id).values(undone=True))
+            desk.clear(connection, row.job, row.position, row.position)
+            desk.lay_out(connection, [desk.entry_of(row.job, row.position, sheet.result)])
+            desk.hold(connection, reviewer, row.subject)
+            return sheet, _review(row)
+
+    def count(self, job: int | None = None, reviewer: str | None = None) -> int:
+        query = select(func.count()).select_from(reviews).where(_STANDS)
+        query = query.where(reviews.c.job == job) if job else query
+        query = query.where(reviews.c.reviewer == reviewer) if reviewer else query
+        with self._database.reading() as connection:
+            return connection.scalar(query) or 0
+
+    def audit(self, job: int | None) -> Audit:
+        sums = (func.coalesce(func.sum(reviews.c[name]), 0) for name in ("proposed", "confirmed"))
+        query = select(func.count(), *sums).where(reviews.c.was_accepted, _STANDS)
+        with self._database.reading() as connection:
+            return Audit(
+                *connection.execute(query.where(reviews.c.job == job) if job else query).one()
+            )
+
+    def all(self, after: int = 0) -> Iterator[tuple[int, Record, Review]]:
+        """Those that stand, each with its number, the oldest first."""
+        while True:
+            page = select(reviews).where(reviews.c.id > after, _STANDS).order_by(reviews.c.id)
+            with self._database.reading() as connection:
+                if not (rows := connection.execute(page.limit(CHUNK)).all()):
+                    return
+            yield from ((row.id, unpack_record(row.record), _review(row)) for row in rows)
+            after = rows[-1].id
+
+    def applied(self, pairs: Iterable[tuple[Record, Result]]) -> Iterator[tuple[Record, Result]]:
+        """Each result as its record's review has it, from whichever job that is."""
+        rest = iter(pairs)
+        while chunk := [(subject_of(own[0]), *own) for own in itertools.islice(rest, CHUNK)]:
+            known = reviews.c.subject.in_([subject for subject, _, _ in chunk])
+            with self._database.reading() as connection:
+                found = {
+                    row.subject: row
+                    for row in connection.execute(select(reviews).where(known, _STANDS))
+                }
+            for subject, record, result in chunk:
+                row = None if record.error else found.get(subject)
+                yield record, _review(row).applied_to(result) if row else result
+
+
+def _review(row: Row[Any]) -> Review:
+    return Review.model_validate_json(unpack(row.review))
+
+
+def _sheet(connection: Connection, job: int, position: int) -> Sheet:
+    record, result = (
+        connection.scalar(select(column).where(table.c.job == job, table.c.position == position))
+        for table, column in ((records, records.c.record), (results, results.c.result))
+    )
+    if record is None or result is None:
+        raise NotFound(f"Job {job} has no result at {position}. It may have been pruned.")
+    return Sheet(job, position, unpack_record(record), Result.model_validate_json(unpack(result)))
+
+
+def _insert(
+    connection: Connection,
+    review: Review,
+    record: Record,
+    was_accepted: bool,
+    place: dict[str, int],
+) -> None:
+    subject = subject_of(record)
+    values = {
+        "subject": subject,
+        "reviewer": review.checked.by,
+        "was_accepted": was_accepted,
+        "proposed": len(review.proposed),
+        "confirmed": review.confirmed,
+        "undone": False,
+        "record": pack(record.model_copy(update={"marc": "", "pica": ""})),
+        "review": pack(review),
+    }
+    connection.execute(insert(reviews), values | place)
+    for table in (unreviewed, holds):
+        connection.execute(delete(table).where(table.c.subject == subject))

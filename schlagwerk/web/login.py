@@ -1,0 +1,42 @@
+"""The page where a reviewer gives a name, and the choice of language."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Request, Response
+
+from schlagwerk.accounts import checked_name
+from schlagwerk.web.logins import COOKIE, SESSION
+from schlagwerk.web.office import TheOffice
+from schlagwerk.web.pages import LANGUAGE, page, redirect
+
+router = APIRouter(include_in_schema=False)
+Text = Annotated[str, Form(max_length=1000)]
+
+
+@router.get("/login")
+def form(request: Request, office: TheOffice) -> Response:
+    return page(request, "login", password=office.logins.need_password, refused=False)
+
+
+@router.post("/login")
+def log_in(request: Request, office: TheOffice, name: Text, password: Text = "") -> Response:
+    name, logins = checked_name(name), office.logins
+    if logins.need_password and not logins.admits(name, password):
+        return page(request, "login", 403, password=True, refused=True)
+    response, is_tls = redirect("/review"), request.url.scheme == "https"
+    response.set_cookie(COOKIE, logins.session(name), SESSION, httponly=True, secure=is_tls)
+    return response
+
+
+@router.post("/logout")
+def log_out() -> Response:
+    (response := redirect("/login")).delete_cookie(COOKIE)
+    return response
+
+
+@router.get("/language/{language}")
+def choose(language: Literal["de", "en"], back: str = "") -> Response:
+    known = ("/review", "/try", "/jobs", "/settings", "/login")
+    response = redirect(next((path for path in known if back.startswith(path)), "/"))
+    response.set_cookie(LANGUAGE, language, 365 * 86_400)
+    return response

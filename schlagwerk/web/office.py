@@ -1,0 +1,66 @@
+"""What the routes work with: the installation, and who is asking."""
+
+import threading
+from functools import lru_cache
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+
+from indexing.model.model import Model
+from indexing.vocabulary.finder import Finder
+from orchestrator.ledger import Ledger
+from schlagwerk.api import Schlagwerk, current_model
+from schlagwerk.settings import Settings
+from schlagwerk.web.logins import Logins
+
+
+@lru_cache(maxsize=1)
+def _finder(model: Model) -> Finder:
+    return Finder(model.vocabulary, model.frequency)
+
+
+class Office(Schlagwerk):
+    def __init__(self, host: str, settings: dict[str, Any]) -> None:
+        super().__init__(**settings)
+        self.logins = Logins(self.settings.home, host)
+        self._sorting = threading.Lock()
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings
+
+    @property
+    def ledger(self) -> Ledger:
+        return self._ledger
+
+    @property
+    def model(self) -> Model:
+        return current_model(self.settings)
+
+    def finder(self) -> tuple[Model, Finder]:
+        with self._sorting:
+            return (model := self.model), _finder(model)
+
+
+async def _office(request: Request) -> Office:
+    office: Office = request.app.state.office
+    return office
+
+
+TheOffice = Annotated[Office, Depends(_office)]
+
+
+def _user(request: Request, office: TheOffice) -> str:
+    request.state.user = name = office.logins.require(request)
+    return name
+
+
+def _reviewer(request: Request, office: TheOffice) -> str:
+    request.state.user = name = office.logins.require(request, needs_name=True)
+    return name
+
+
+User = Annotated[str, Depends(_user)]
+"""Empty on loopback without accounts, until a name is given."""
+Reviewer = Annotated[str, Depends(_reviewer)]
+ADMITTED = [Depends(_user)]

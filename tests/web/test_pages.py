@@ -1,0 +1,127 @@
+import json
+import re
+from importlib.resources import files
+
+import pytest
+
+from schlagwerk.accounts import Accounts
+from schlagwerk.settings import load_settings
+from schlagwerk.web import logins
+from schlagwerk.web.pages import german
+
+PASSWORD = "a long password"
+SETTINGS = {
+    "target_precision": "0.9",
+    "profile": "catalogue",
+    "llm": "off",
+    "llm_token_budget": "5",
+    **dict.fromkeys(("min_search_coverage", "min_keyword_relevance", "min_overall_quality"), "0.5"),
+    **{f"{own}_agent_max_iterations": "2" for own in ("search", "keyword", "classification")},
+}
+
+
+def test_every_text_of_the_pages_has_its_german():
+    templates = (
+        own.read_text("utf-8") for own in (files("schlagwerk.web") / "templates").iterdir()
+    )
+    texts = {text for own in templates for _, text in re.findall(r"""_\((["'])(.+?)\1""", own)}
+    assert texts == german()["pages"].keys()
+
+
+def test_the_language_follows_the_browser(visit):
+    page = visit("ada").get("/review", headers={"Accept-Language": "fr,de-CH;q=0.9,en"}).text
+    assert "Bestätigen" in page and "im Titel" in page
+
+
+def test_a_script_stays_text(visit, library):
+    script = f"<script>alert(1)</script> {library.invented.headings[0]['label']}"
+    client = visit("<script>")
+    lines = client.post("/try", data={"text": script}).text.splitlines()
+    assert "step" in json.loads(lines[0])
+    upload = client.post("/jobs", files={"file": ("../<script>.csv", f"title\n{script}")})
+    for page in (json.loads(lines[-1])["html"], upload.text, client.get("/review").text):
+        assert "<script>" not in page and "&lt;script&gt;" in page
+
+
+def test_an_unusable_upload_says_why(visit, trained):
+    reply = visit().post("/jobs", files={"file": ("list.csv", "a,b\n1,2")})
+    assert reply.status_code == 400 and ">list.csv is in no known format" in reply.text
+    assert not list(trained.home.glob(".upload*"))
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "rebound.test"}, 400),
+        ({"Origin": "http://other.test"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "same-site"}, 403),
+        ({"Content-Length": "30000000"}, 413),
+        ({"Origin": "http://localhost"}, 200),
+    ],
+)
+def test_the_guard(visit, headers, status):
+    assert visit().post("/api/jobs/1/cancel", headers=headers).status_code == status
+
+
+def test_an_upload_without_a_stated_length_is_limited_too(visit):
+    head = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a.csv"\r\n\r\n'
+    pieces, headers = (
+        iter([head, b"x" * 2_000_000]),
+        {"Content-Type": "multipart/form-data; boundary=b"},
+    )
+    assert visit(max_upload_mb=1).post("/jobs", content=pieces, headers=headers).status_code == 413
+
+
+def test_accounts(visit, trained, monkeypatch):
+    monkeypatch.setattr(logins, "PENALTY", 0)
+    (accounts := Accounts(trained.home)).add("ada", PASSWORD)
+    assert PASSWORD not in (trained.home / "accounts.json").read_text()
+    client = visit("ada", host="0.0.0.0")  # the application alone, without a socket
+    for path in ("/", "/review", "/try", "/settings", "/jobs/1/download?to=csv"):
+        assert client.get(path).url.path == "/login"
+    for path in ("/api/jobs", "/v1/projects", "/metrics"):
+        assert client.get(path, auth=("ada", "wrong")).status_code == 401
+        assert client.get(path, auth=("ada", PASSWORD)).status_code == 200
+    assert client.post("/login", data={"name": "ada", "password": PASSWORD}).url.path == "/review"
+    accounts.remove("ada")
+    assert client.get("/review").url.path == "/login"
+
+
+def test_settings_are_checked_and_apply_to_new_jobs(visit, library):
+    client, label = visit(), library.invented.headings[0]["label"]
+    for wrong in ({"target_precision": "2"}, {"blocked_headings": "Unbekannt"}):
+        reply = client.post("/settings", data=SETTINGS | wrong)
+        assert reply.status_code == 400 and "aria-invalid" in reply.text
+    assert load_settings().target_precision == 0.8
+    assert "Saved" in client.post("/settings", data=SETTINGS | {"blocked_headings": label}).text
+    assert (load_settings().target_precision, load_settings().enable_agentic_mode) == (0.9, False)
+    assert label not in str(client.post("/api/suggest", json={"title": label}).json()["subjects"])
+
+
+def test_type_ahead(visit, library):
+    client, heading = visit(), library.invented.headings[7]
+    for typed in (heading["label"][:5].lower(), heading["id"], f"die {heading['label']}"):
+        assert heading["id"] in [
+            own["id"] for own in client.get("/api/headings", params={"q": typed}).json()
+        ]
+
+
+def test_annifs_errors_and_learning(visit):
+    client, project = visit(), "/v1/projects/schlagwerk"
+    for reply, status in (
+        (client.get("/v1/projects/other"), 404),
+        (client.post(f"{project}/suggest", data={"limit": 1}), 400),
+        (client.post(f"{project}/suggest", data={"text": "a", "language": "fi"}), 400),
+        (client.post(f"{project}/suggest-batch", json={"documents": [{"text": "a"}] * 33}), 400),
+    ):
+        assert (reply.json()["status"], reply.headers["Content-Type"]) == (
+            status,
+            "application/problem+json",
+        )
+    assert client.post(f"{project}/suggest", data={"text": ""}).json() == {"results": []}
+    for number in ("4000001-1", "4000002-2"):
+        lesson = {"text": "Wald", "subjects": [{"uri": f"http://d-nb.info/gnd/{number}"}]}
+        assert client.post(f"{project}/learn", json=[lesson]).status_code == 204
+    [review] = client.get("/api/reviews").json()
+    assert [subject["id"] for subject in review["subjects"]] == ["4000002-2"]
