@@ -1,5 +1,6 @@
 """Classes of a scheme that no training record has: from its captions and from concordances."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -14,8 +15,23 @@ from indexing.vocabulary.notations import with_main_class
 from indexing.vocabulary.schemes import Captions, Concordance
 
 HEADINGS = 5
-CAPTIONS = 10
+CAPTIONS = 30
 MIN_SIMILARITY = 0.12
+DISAGREEING, DIVISION = 0.1, 0.25
+
+
+def _by_ddc(found: Proposals, ddc: Proposals, captions: Captions) -> Proposals:
+    """The DK grew out of the DDC, and shares most of its first digits. Language has moved to 81."""
+    moved = [(re.sub("^4..", "811", number), score) for number, score in ddc]
+
+    def agreement(dk: str) -> float:
+        shared = (max((s for own, s in moved if own[:n] == dk[:n]), default=0) for n in (1, 2, 3))
+        return DISAGREEING + sum(shared) / 2
+
+    division = [
+        (own[:2], DIVISION * score) for own, score in moved[:1] if captions.caption(own[:2])
+    ]
+    return division + [(notation, weight * agreement(notation)) for notation, weight in found]
 
 
 class DerivedClassifier:
@@ -37,11 +53,16 @@ class DerivedClassifier:
         """`known` holds the record's classes in the schemes that came before."""
         leaders = list(zip(*(own[:HEADINGS].tolist() for own in ranking), strict=True))
         weights: Counter[str] = Counter()
-        for notation, weight in (*self._by_captions(case, leaders), *self._mapped(leaders, known)):
+        for notation, weight in (
+            *self._by_captions(case, leaders, known),
+            *self._mapped(leaders, known),
+        ):
             weights[notation] += weight  # type: ignore[assignment]
         return [(notation, weight / (1 + weight)) for notation, weight in weights.most_common()]
 
-    def _by_captions(self, case: Case, leaders: Sequence[tuple[int, float]]) -> Proposals:
+    def _by_captions(
+        self, case: Case, leaders: Sequence[tuple[int, float]], known: dict[Scheme, Proposals]
+    ) -> Proposals:
         if (captions := self._captions) is None:
             return []
         similarity = captions.similarity(case.plan.text)
@@ -50,7 +71,10 @@ class DerivedClassifier:
             names = self._vocabulary.names.of(heading)
             similarity += 0.5 * score * captions.similarity(Text.of(" . ".join(names)))
         rows = best(similarity, CAPTIONS, floor=MIN_SIMILARITY)
-        return [(captions.notations[row], float(similarity[row])) for row in rows]
+        found = [(captions.notations[row], float(similarity[row])) for row in rows]
+        if self._scheme == "dk" and (ddc := known.get("ddc")):
+            return _by_ddc(found, ddc, captions)
+        return found
 
     def _mapped(
         self, leaders: Sequence[tuple[int, float]], known: dict[Scheme, Proposals]
