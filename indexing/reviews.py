@@ -1,12 +1,14 @@
 """A person's decision on a record's headings and classes."""
 
 import datetime as dt
+import re
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
 from indexing.agents.classification import described
 from indexing.errors import InputError
+from indexing.formats.rows import clean
 from indexing.model.model import Model
 from indexing.records import Record, Scheme
 from indexing.results import Checked, Class, Evidence, Result, Subject
@@ -23,6 +25,10 @@ class Choice(BaseModel):
     subjects: Annotated[list[Short], Field(max_length=50)]
     classes: dict[Scheme, Annotated[list[Short], Field(max_length=20)]] = {}
     chains: Annotated[list[Chain], Field(max_length=10)] = []
+
+    def without_wrong_notations(self) -> "Choice":
+        classes = {s: [n for n in own if _notations(s, n)] for s, own in self.classes.items()}
+        return self.model_copy(update={"classes": classes})
 
 
 class Review(BaseModel):
@@ -106,7 +112,15 @@ def make_review(choice: Choice, reviewer: str, result: Result | None, model: Mod
 def _valid(scheme: Scheme, written: list[str]) -> list[str]:
     notations = []
     for text in written:
-        if not (own := [n for n in normalise(scheme, text) if is_assignable(scheme, n)]):
+        if not (own := _notations(scheme, text)):
             raise InputError(f"'{text}' is no {scheme.upper()} notation. Correct it.")
-        notations += [text.strip()] if scheme == "dk" else own  # a compound DK stays whole
+        notations += own
     return list(dict.fromkeys(notations))
+
+
+def _notations(scheme: Scheme, text: str) -> list[str]:
+    text = clean(text)
+    own = [n for n in normalise(scheme, text) if is_assignable(scheme, n)]
+    if own and scheme == "dk":  # a compound notation stays whole
+        return [re.sub("^(DK|UDC|UDK)[: ]*", "", text)]
+    return own

@@ -53,8 +53,11 @@ class Output:
     def _pairs(
         self, ledger: Ledger, job: Job, counts: Counter[str]
     ) -> Iterator[tuple[Record, Result]]:
-        wanted = {*self.decisions, *["review"] * ("accept" in self.decisions)}
-        for record, result in ledger.reviews.applied(ledger.jobs.pairs(job, sorted(wanted))):
+        # A review turns any decision into "accept", even a failure.
+        wanted = self.decisions
+        if "accept" in wanted and ledger.reviews.count():
+            wanted = ()
+        for record, result in ledger.reviews.applied(ledger.jobs.pairs(job, wanted)):
             if not self.decisions or result.decision in self.decisions:
                 counts["checked"] += result.checked is not None
                 yield record, result

@@ -47,7 +47,7 @@ class Accounts:
 
     def remove(self, name: str) -> None:
         with self._changing() as hashes:
-            if not hashes.pop(name, None):
+            if not hashes.pop(clean(name), None):
                 raise InputError(
                     f"There is no account {name}. `schlagwerk account list` has the names."
                 )

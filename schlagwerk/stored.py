@@ -19,6 +19,10 @@ def read_stored(path: Path) -> dict[str, Any]:
         return dict(stored["values"])
     except (FileNotFoundError, NotADirectoryError):
         return {}
+    except OSError as error:
+        raise SettingsError(
+            f"{path} cannot be read: {error.strerror}. Check its rights."
+        ) from error
     except (ValueError, KeyError, TypeError) as error:
         raise SettingsError(f"{path} is damaged. Restore it, or remove it.") from error
 

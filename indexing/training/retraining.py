@@ -3,14 +3,16 @@
 import random
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from indexing.agents.meta import MetaAgent
 from indexing.errors import ModelError
 from indexing.evaluation.evaluation import testable
 from indexing.evaluation.figures import Comparison, Figures, figures
+from indexing.files import replacing
 from indexing.model.loading import open_model
 from indexing.model.model import Model
-from indexing.model.store import ModelStore
+from indexing.model.store import ModelStore, Parts
 from indexing.records import Record
 from indexing.settings import AgenticConfig
 from indexing.training.examples import collect, fingerprints, read_examples, write_examples
@@ -38,6 +40,13 @@ def retrain(
         return (
             f"The model stays: {max(fresh, 0):,} reviews are new to it, and it takes {FEWEST_NEW}."
         )
+    # Or a schedule would undo a rollback, and train a rejected model again each night.
+    tried = store.folder / f"tried-{parts.get('training', 'untrained')}"
+    if (fresh := len(reviewed) - _count_in(tried)) < FEWEST_NEW:
+        return (
+            f"The model stays: {max(fresh, 0):,} reviews have come since a training that was "
+            f"rejected or rolled back, and it takes {FEWEST_NEW}. To repeat it, remove {tried}."
+        )
     aside = random.Random(len(reviewed)).sample(new, min(int(ASIDE * len(new)), MOST_ASIDE))
     earlier = read_examples(store.shelf(parts["examples"])) if "examples" in parts else []
     records = _without(earlier, reviewed) + _without(reviewed, aside)
@@ -49,12 +58,24 @@ def retrain(
     candidate = store.open(store.register(with_training(store, parts, learned)))
     before, after = (_measure(model, aside, config, work) for model in (old, candidate))
     said = f"On {len(aside):,} reviews kept aside: {_compared(before, after)}."
+    if store.current_parts().get("training") != parts.get("training"):
+        return f"{said} Another model has gone live meanwhile, and stays."
     if not _is_no_worse(before, after, config.target_precision):
-        return f"{said} The new model is worse, so {old.version} stays."
-    return f"{said} The model is now {go_live(store, learned)}; `schlagwerk rollback` goes back."
+        said += f" The new model is worse, so {old.version} stays."
+    else:
+        said += f" The model is now {go_live(store, learned)}; `schlagwerk rollback` goes back."
+        if "llm" in parts:
+            said += " `schlagwerk train --only-llm` learns the language model's weight again."
+    with replacing(tried) as file:
+        file.write(str(len(reviewed)).encode())
+    return said
 
 
-def _reviews_seen(store: ModelStore, parts: dict[str, str]) -> int:
+def _count_in(path: Path) -> int:
+    return int(path.read_bytes()) if path.exists() else 0
+
+
+def _reviews_seen(store: ModelStore, parts: Parts) -> int:
     return int(store.shelf(parts["reviews"]).text("count")) if "reviews" in parts else 0
 
 
@@ -72,13 +93,14 @@ def _measure(model: Model, records: Sequence[Record], config: AgenticConfig, wor
 
 
 def _is_no_worse(before: Figures, after: Figures, target: float) -> bool:
-    """Its ranking, and its precision as far as so many accepted records can tell."""
-    accepted = after["accepted_share"] * after["records"]
+    """Its ranking, and what it accepts as far as so many records can tell."""
+    once, now = (round(own["accepted_share"] * own["records"]) for own in (before, after))
     least = min(target, before.get("accepted_precision", target))
-    is_precise = (
-        accepted < FEWEST_ACCEPTED or after["accepted_precision"] >= least - accepted**-0.5 / 2
-    )
-    return after["ndcg@5"] >= before["ndcg@5"] and is_precise
+    standard_errors = 1 if now >= FEWEST_ACCEPTED else 2
+    is_imprecise = now > 0 and after["accepted_precision"] < least - standard_errors / 2 / now**0.5
+    # A model that was not precise enough may well give way to one that accepts far less.
+    is_timid = least == target and once >= FEWEST_ACCEPTED and now < once / 2
+    return after["ndcg@5"] >= before["ndcg@5"] and not is_imprecise and not is_timid
 
 
 def _compared(before: Figures, after: Figures) -> str:

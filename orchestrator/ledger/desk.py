@@ -1,5 +1,6 @@
 """Which result waits for a reviewer, and who has which."""
 
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,10 +11,13 @@ from sqlalchemy import Connection, Row, delete, insert, select
 from indexing.records import SCHEMES, Record, Scheme
 from indexing.results import Result
 from indexing.text import key
-from orchestrator.ledger.schema import holds, reviews, unreviewed
+from orchestrator.ledger.packing import unpack_record
+from orchestrator.ledger.schema import holds, records, reviews, unreviewed
 
 HELD, SKIPPED = 1800, 12 * 3600
 """Seconds for which a record stays on a desk, and for which a skipped one stays away from it."""
+_MADE_UP = re.compile(r"(API|[^:]+\.\w+)(:[^:]+)?:\d+")
+"""The id of a record that came without one: a file's name and the place in it."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,16 @@ class Pile:
     """Accepted records, in random order."""
 
 
-def subject_of(own: Record | Result) -> int:
-    return key(f"{own.id}\t{own.title}") - 2**63
+def subject_of(record: Record) -> int:
+    """What a record is known by in every job."""
+    return _by_name(record) or key(f"{record.id}\t{record.title}\t{record.abstract}") - 2**63
+
+
+def _by_name(own: Record | Result) -> int | None:
+    """None if another record may well have the same id and title."""
+    if own.title and not _MADE_UP.fullmatch(own.id):
+        return key(f"{own.id}\t{own.title}") - 2**63
+    return None
 
 
 def entry_of(job: int, position: int, result: Result) -> dict[str, Any]:
@@ -38,13 +50,17 @@ def entry_of(job: int, position: int, result: Result) -> dict[str, Any]:
         "accepted": result.decision == "accept",
         "job": job,
         "position": position,
-        "subject": subject_of(result),
+        "subject": _by_name(result),
         **{scheme: firsts.get(scheme) for scheme in SCHEMES},
     }
 
 
 def lay_out(connection: Connection, entries: Sequence[dict[str, Any]]) -> None:
-    """But for the records that were reviewed in an earlier job."""
+    """The entries of one job, but for the records that were reviewed in an earlier job."""
+    if unnamed := {entry["position"]: entry for entry in entries if not entry["subject"]}:
+        own = (records.c.job == entries[0]["job"]) & records.c.position.in_(unnamed)
+        for row in connection.execute(select(records).where(own)).all():
+            unnamed[row.position]["subject"] = subject_of(unpack_record(row.record))
     known = reviews.c.subject.in_([entry["subject"] for entry in entries]) & ~reviews.c.undone
     reviewed = set(connection.scalars(select(reviews.c.subject).where(known)))
     if fresh := [entry for entry in entries if entry["subject"] not in reviewed]:

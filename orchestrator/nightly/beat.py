@@ -6,6 +6,7 @@ So beat keeps no state: a missed night is made up, and a second beat starts noth
 import datetime as dt
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from celery.beat import Scheduler, Service
@@ -46,21 +47,26 @@ def _entry(task: str, schedule: crontab, argument: str, shown: str) -> dict[str,
     return {"task": task, "schedule": schedule, "args": (argument,), "options": options}
 
 
-def run_beat(name: str, read: Callable[[], Timetable], timezone: str) -> None:
+class Following(Scheduler):  # type: ignore[misc]
     """It reads the timetable again and again, so that changed settings reach the next night."""
 
-    class Following(Scheduler):  # type: ignore[misc]
-        timetable = None
+    def __init__(self, name: str, read: Callable[[], Timetable], **options: Any) -> None:
+        self._name, self._read = name, read
+        self._timetable: Timetable | None = None
+        super().__init__(**options)
 
-        def tick(self) -> float:
-            with suppress(*BROKER_ERRORS, SettingsError):
-                announce(site().broker.client, Member(name=name))
-                if (timetable := read()) != self.timetable:
-                    self.merge_inplace(entries := timetable.entries())
-                    self.timetable = timetable
-                    for entry in (own for own in entries.values() if own["task"] == CHECK):
-                        app.send_task(CHECK, entry["args"], **entry["options"])
-            return float(super().tick())
+    def tick(self) -> float:
+        with suppress(*BROKER_ERRORS, SettingsError):
+            announce(site().broker.client, Member(name=self._name))
+            if (timetable := self._read()) != self._timetable:
+                self.merge_inplace(entries := timetable.entries())
+                self._heap = None  # or Celery would keep an entry's old time
+                self._timetable = timetable
+                for entry in (own for own in entries.values() if own["task"] == CHECK):
+                    app.send_task(CHECK, entry["args"], **entry["options"])
+        return float(super().tick())
 
+
+def run_beat(name: str, read: Callable[[], Timetable], timezone: str) -> None:
     app.conf.timezone = timezone
-    Service(app, max_interval=INTERVAL, scheduler_cls=Following).start()
+    Service(app, max_interval=INTERVAL, scheduler_cls=partial(Following, name, read)).start()

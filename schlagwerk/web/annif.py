@@ -40,6 +40,11 @@ class Document(BaseModel):
     document_id: str | None = None
     metadata: dict[str, str] = {}
 
+    @property
+    def echoed_id(self) -> str | None:
+        """As it was sent, but for what UTF-8 cannot hold."""
+        return self.document_id and self.document_id.encode(errors="replace").decode()
+
     def record(self) -> Record:
         return record_of(self.text, self.metadata.get("title", ""))
 
@@ -124,7 +129,7 @@ def project(office: TheOffice, name: Project) -> dict[str, Any]:
 
 
 def _suggest(office: Office, records: list[Record], wish: Wish) -> list[list[Suggestion]]:
-    if wish.language != LANGUAGE:
+    if wish.language not in ("", LANGUAGE):
         raise HTTPException(400, f'language "{wish.language}" not supported by vocabulary')
     return [
         [
@@ -169,9 +174,7 @@ def suggest_batch(
 ) -> list[DocumentSuggestions]:
     found = _suggest(office, [document.record() for document in batch.documents], wish)
     return [
-        DocumentSuggestions(
-            document_id=document.document_id and clean(document.document_id), results=results
-        )
+        DocumentSuggestions(document_id=document.echoed_id, results=results)
         for document, results in zip(batch.documents, found, strict=True)
     ]
 
@@ -190,7 +193,7 @@ def learn(
         known = [own for own, row in zip(ids, model.vocabulary.rows(ids), strict=True) if row >= 0]
         record = lesson.record()
         record.id = hashlib.sha256(record.abstract.encode()).hexdigest()[:16]
-        if known:
+        if known and (record.title or record.abstract):
             taught.append(
                 (record, make_review(Choice(subjects=known), user or "Annif API", None, model))
             )

@@ -50,7 +50,7 @@ def create_app(host: str, **settings: object) -> FastAPI:
         app.include_router(module.router)
     app.include_router(watching)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    for kind in (SchlagwerkError, HTTPException, RequestValidationError):
+    for kind in (SchlagwerkError, HTTPException, RequestValidationError, OSError):
         app.add_exception_handler(kind, answer_fault)
     app.add_middleware(Guard, host=host, settings=office.settings)
     threading.Thread(target=_warm_up, args=(office,), daemon=True).start()

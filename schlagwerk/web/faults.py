@@ -37,6 +37,8 @@ def answer_fault(request: Request, error: Exception) -> Response:
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
         status, detail = 400, f"{'.'.join(map(str, first['loc']))}: {first['msg']}."
+    elif isinstance(error, OSError):
+        detail = f"{error.strerror or error}. Check the server's disk and the rights to its home."
     if request.scope["path"].startswith(("/v1", "/api", "/metrics")):
         return problem(status, detail, headers)
     if status == 401:

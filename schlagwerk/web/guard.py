@@ -60,7 +60,8 @@ class Guard:
     def _is_ours(self, header: str) -> bool:
         """Any other name may be a foreign page's, which points it at this machine."""
         with suppress(ValueError):
-            name = urlsplit(f"//{header}").hostname or ""
+            address = urlsplit(f"//{header}")
+            name, _ = address.hostname or "", address.port  # which raises if it is no number
             if is_loopback(name) or name in self._hosts:
                 return True
             return not self._is_local and bool(ipaddress.ip_address(name))

@@ -11,13 +11,16 @@ from pathlib import Path
 
 from fastapi import HTTPException, Request
 
-from schlagwerk.accounts import Accounts
+from indexing.formats.rows import clean
+from schlagwerk.accounts import Accounts, checked_name
 from schlagwerk.services import USER, is_loopback
 from schlagwerk.settings import Settings
 
 COOKIE = "schlagwerk"
 SESSION = 14 * 86_400
 PENALTY = 1
+MOST_WAITING = 16
+"""Of the server's 40 threads, so that wrong passwords do not stop those who are logged in."""
 
 
 class Logins:
@@ -25,6 +28,7 @@ class Logins:
         self._accounts, self._is_local = Accounts(home), is_loopback(host)
         self._checking, self._salt = threading.Lock(), secrets.token_bytes(16)
         self._admitted: set[bytes] = set()
+        self._waiting = threading.Semaphore(MOST_WAITING)
 
     @property
     def need_password(self) -> bool:
@@ -34,13 +38,19 @@ class Logins:
         """A program sends its password with every request, and hashing is slow on purpose."""
         stored = self._accounts.hashes().get(name, "")
         token = hmac.digest(self._salt, repr((stored, password)).encode(), "sha256")
-        if token not in self._admitted:
+        if token in self._admitted:
+            return True
+        if not self._waiting.acquire(blocking=False):
+            raise HTTPException(429, "Too many logins are being checked. Try again in a minute.")
+        try:
             with self._checking:  # guesses take turns
-                if not self._accounts.admits(name, password):
-                    time.sleep(PENALTY)
-                    return False
-            self._admitted.add(token)
-        return True
+                if token in self._admitted or self._accounts.admits(name, password):
+                    self._admitted.add(token)
+                    return True
+                time.sleep(PENALTY)
+                return False
+        finally:
+            self._waiting.release()
 
     def session(self, name: str, until: int | None = None) -> str:
         """Signed with the password's salted hash, so a new password or a removal ends it."""
@@ -51,7 +61,7 @@ class Logins:
     def require(self, request: Request, needs_name: bool = False) -> str:
         name, password = _basic(request)
         if not self.need_password:
-            name = self._in_session(request) or name
+            name = self._in_session(request) or (name and checked_name(name))
         elif not (name and self.admits(name, password)):
             name = self._in_session(request)
         if not name and (needs_name or self.need_password):
@@ -88,6 +98,14 @@ def _basic(request: Request) -> tuple[str, str]:
     scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
     with suppress(ValueError):
         if scheme.lower() == "basic":
-            name, _, password = base64.b64decode(encoded).decode().partition(":")
-            return name, password
+            name, _, password = _decoded(base64.b64decode(encoded)).partition(":")
+            return clean(name), password
     return "", ""
+
+
+def _decoded(login: bytes) -> str:
+    """Browsers and curl send UTF-8, but `requests`, and so annif-client, Latin-1."""
+    try:
+        return login.decode()
+    except UnicodeDecodeError:
+        return login.decode("latin-1")

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from indexing.errors import Conflict, InputError, NotFound
 from indexing.records import SCHEMES
-from indexing.reviews import Choice
+from indexing.reviews import Choice, Review, make_review
 from orchestrator.ledger.desk import Pile
 from orchestrator.ledger.reviews import Sheet
 from schlagwerk.web.office import Office, Reviewer, TheOffice
@@ -94,6 +94,11 @@ def _desk(
     )
 
 
+def _as_left(sheet: Sheet, review: Review) -> Sheet:
+    result = review.applied_to(sheet.result).model_copy(update={"reason": sheet.result.reason})
+    return sheet._replace(result=result)
+
+
 @router.get("/review")
 def show(request: Request, office: TheOffice, reviewer: Reviewer, chosen: TheFilter) -> Response:
     return _desk(request, office, reviewer, chosen, office.next_record(reviewer, chosen.pile))
@@ -107,18 +112,16 @@ def confirm(
     chosen: TheFilter,
     filled: Annotated[Filled, Form()],
 ) -> Response:
+    choice = filled.choice()
     try:
-        office.review(reviewer, filled.sheet_job, filled.position, filled.choice())
+        office.review(reviewer, filled.sheet_job, filled.position, choice)
     except (Conflict, NotFound) as error:
-        return _desk(
-            request,
-            office,
-            reviewer,
-            chosen,
-            office.next_record(reviewer, chosen.pile),
-            str(error),
-            409,
-        )
+        following = office.next_record(reviewer, chosen.pile)
+        return _desk(request, office, reviewer, chosen, following, str(error), 409)
+    except InputError as error:  # a mistyped notation must not cost the rest of the work
+        sheet = office.ledger.reviews.sheet(filled.sheet_job, filled.position)
+        rest = make_review(choice.without_wrong_notations(), reviewer, sheet.result, office.model)
+        return _desk(request, office, reviewer, chosen, _as_left(sheet, rest), str(error), 400)
     return redirect("/review", **chosen.model_dump())
 
 
@@ -140,7 +143,6 @@ def undo(request: Request, office: TheOffice, reviewer: Reviewer, chosen: TheFil
         return _desk(
             request, office, reviewer, chosen, office.next_record(reviewer, chosen.pile), str(error)
         )
-    result = review.applied_to(sheet.result).model_copy(update={"reason": sheet.result.reason})
     return _desk(
-        request, office, reviewer, chosen, sheet._replace(result=result), "The review is undone."
+        request, office, reviewer, chosen, _as_left(sheet, review), "The review is undone."
     )

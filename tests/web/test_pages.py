@@ -1,3 +1,4 @@
+import base64
 import json
 import re
 from importlib.resources import files
@@ -43,6 +44,24 @@ def test_a_script_stays_text(visit, library):
         assert "<script>" not in page and "&lt;script&gt;" in page
 
 
+def test_a_mistyped_notation_keeps_the_other_work(visit):
+    form = {"sheet_job": 1, "position": 0, "subject": "4000046-6", "chain": "4000046-6"}
+    reply = visit("ada").post("/review", data=form | {"notation": ["ddc:12", "bk:35.17"]})
+    assert reply.status_code == 400 and "is no DDC notation" in reply.text
+    ticked = re.findall(r'value="([^"]+)" checked', reply.text)
+    assert ticked == ["4000046-6", "bk:35.17"] and "[[&#34;4000046-6&#34;]]" in reply.text
+
+
+def test_a_full_disk_is_explained(visit, monkeypatch):
+    def copy(*_):
+        raise OSError(28, "No space left on device")
+
+    client = visit()
+    monkeypatch.setattr("shutil.copyfileobj", copy)
+    reply = client.post("/jobs", files={"file": ("list.csv", "title\nWald")})
+    assert reply.status_code == 503 and "No space left" in reply.text
+
+
 def test_an_unusable_upload_says_why(visit, trained):
     reply = visit().post("/jobs", files={"file": ("list.csv", "a,b\n1,2")})
     assert reply.status_code == 400 and ">list.csv is in no known format" in reply.text
@@ -53,6 +72,7 @@ def test_an_unusable_upload_says_why(visit, trained):
     ("headers", "status"),
     [
         ({"Host": "rebound.test"}, 400),
+        ({"Host": "localhost:x"}, 400),
         ({"Origin": "http://other.test"}, 403),
         ({"Origin": "null"}, 403),
         ({"Sec-Fetch-Site": "same-site"}, 403),
@@ -88,6 +108,15 @@ def test_accounts(visit, trained, monkeypatch):
     assert client.get("/review").url.path == "/login"
 
 
+def test_logins_of_programs(visit, trained, monkeypatch):
+    Accounts(trained.home).add("Jörg", PASSWORD)
+    login = base64.b64encode(f"Jörg:{PASSWORD}".encode("latin-1")).decode()
+    headers = {"Authorization": f"Basic {login}"}
+    assert visit().get("/v1/", headers=headers).status_code == 200
+    monkeypatch.setattr(logins, "MOST_WAITING", 0)
+    assert visit().get("/v1/", headers=headers).status_code == 429
+
+
 def test_settings_are_checked_and_apply_to_new_jobs(visit, library):
     client, label = visit(), library.invented.headings[0]["label"]
     for wrong in ({"target_precision": "2"}, {"blocked_headings": "Unbekannt"}):
@@ -119,7 +148,10 @@ def test_annifs_errors_and_learning(visit):
             status,
             "application/problem+json",
         )
-    assert client.post(f"{project}/suggest", data={"text": ""}).json() == {"results": []}
+    empty = {"text": "", "language": ""}
+    assert client.post(f"{project}/suggest", data=empty).json() == {"results": []}
+    batch = {"documents": [{"text": "", "document_id": " a  b"}]}
+    assert client.post(f"{project}/suggest-batch", json=batch).json()[0]["document_id"] == " a  b"
     for number in ("4000001-1", "4000002-2"):
         lesson = {"text": "Wald", "subjects": [{"uri": f"http://d-nb.info/gnd/{number}"}]}
         assert client.post(f"{project}/learn", json=[lesson]).status_code == 204

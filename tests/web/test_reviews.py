@@ -1,5 +1,8 @@
+import datetime as dt
 import io
+import logging
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pymarc
 import pytest
@@ -7,11 +10,15 @@ import pytest
 from indexing.errors import Conflict, NotFound
 from indexing.formats.changes import Library
 from indexing.formats.reading import read_records
+from indexing.records import Record
+from indexing.results import Result
 from indexing.reviews import make_review
 from indexing.settings import AgenticConfig
 from indexing.training import retraining
 from indexing.training.work import Work
+from orchestrator import upkeep
 from orchestrator.ledger import Ledger, desk
+from orchestrator.nightly import beat
 from orchestrator.output import Output
 from schlagwerk import Choice, Pile, Schlagwerk
 from tests.library import read_lines, write_lines
@@ -106,6 +113,51 @@ def test_a_review_outlives_its_job_and_is_what_export_writes(api, ledger, finish
     assert f"044K $7gnd/{SECOND}" in export("pica").read_text()
 
 
+def work_off(ledger, status, decision="review"):
+    [batch] = ledger.batches.claim(job := ledger.jobs.get(status.id), 1)
+    results = [
+        Result(id=own.id, title=own.title, decision=decision, reason="", model=job.model)
+        for own in ledger.batches.records(batch)
+    ]
+    ledger.batches.finish(batch, results)
+    return ledger.jobs.get(job.id)
+
+
+def test_jobs_through_the_python_api(api, ledger, library):
+    job = api.submit(Record(id=name, title="Wald") for name in "abc")
+    assert (job.total, job.done, list(api.results(job.id))) == (3, 0, [])
+    work_off(ledger, job)
+    api.review("ada", job.id, 2, Choice(subjects=[FIRST], classes={"dk": ["DK 630:\x1f58"]}))
+    waiting, checked = api.results(job.id, start=1)
+    assert (waiting.id, waiting.decision, checked.checked.by) == ("b", "review", "ada")
+    assert checked.classes["dk"][0].notation == "630:58"
+    assert api.cancel(job.id).state == "finished"
+    assert api.cancel(api.submit(library.train).id).state == "cancelled"
+    assert api.submit(library.train).state != "cancelled"
+    with pytest.raises(NotFound):
+        api.results(99)
+
+
+@pytest.mark.parametrize(
+    ("id_", "title"), [("1", ""), ("API:1", "Bericht"), ("a.csv:2", "Bericht")]
+)
+def test_a_review_reaches_no_other_record_of_that_name(api, ledger, id_, title):
+    first, again, other = (
+        work_off(ledger, api.submit([Record(id=id_, title=title, abstract=abstract)])).id
+        for abstract in ("Wald", "Wald", "Meer")
+    )
+    api.review("ada", first, 0, Choice(subjects=[FIRST]))
+    assert [bool(next(api.results(job)).checked) for job in (again, other)] == [True, False]
+    assert [bool(api.next_record("bo", Pile(job))) for job in (again, other)] == [False, True]
+
+
+def test_a_reviewed_record_is_exported_although_it_failed_later(api, ledger, tmp_path):
+    api.review("ada", 1, 0, Choice(subjects=[FIRST]))
+    job = work_off(ledger, api.submit([ledger.reviews.sheet(1, 0).record]), "failed")
+    Output(path := tmp_path / "out", "jsonl", Library(), "UTC", ["accept"]).write(ledger, job)
+    assert [own["id"] for own in read_lines(path)] == ["n0"]
+
+
 def teach(ledger, model, records):
     choices = (Choice(subjects=record.subjects) for record in records)
     ledger.reviews.teach(
@@ -128,6 +180,8 @@ def test_training_on_reviews_goes_live_only_if_it_is_no_worse(empty, library):
     assert "0 reviews are new" in empty.run("train", "--reviews").err
     second = empty.store.current()
     assert first in empty.run("rollback").err and empty.store.current() == first != second
+    reviewed = [review.as_example(record) for _, record, review in ledger.reviews.all()]
+    assert "rolled back" in retraining.retrain(empty.store, reviewed, AgenticConfig(), Work())
 
 
 def test_a_worse_model_stays_out(trained, library, monkeypatch):
@@ -137,3 +191,43 @@ def test_a_worse_model_stays_out(trained, library, monkeypatch):
         trained.store, list(read_records([library.new])), AgenticConfig(), Work()
     )
     assert "worse" in said and trained.store.current() == library.model.version
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_no_worse"),
+    [
+        ((0.3, 0.85), (0.25, 0.78), True),
+        ((0.3, 0.85), (0.4, 0.7), False),
+        ((0.3, 0.85), (0.1, 0.9), False),
+        ((0.3, 0.6), (0.1, 0.9), True),
+        ((0.05, 0.85), (0.05, 0.3), False),
+        ((0.05, 0.85), (0.05, 0.7), True),
+    ],
+)
+def test_what_is_accepted_counts_beside_the_ranking(before, after, is_no_worse):
+    figures = (
+        {"records": 200, "ndcg@5": 0.5, "accepted_share": share, "accepted_precision": precision}
+        for share, precision in (before, after)
+    )
+    assert retraining._is_no_worse(*figures, 0.8) == is_no_worse
+
+
+def test_beat_learns_at_the_time_that_is_set_now(trained, monkeypatch, caplog):
+    site = SimpleNamespace(broker=SimpleNamespace(client=None), models=trained.store.folder)
+    for module in (beat, upkeep):
+        monkeypatch.setattr(module, "site", lambda: site)
+    monkeypatch.setattr(beat, "announce", lambda *_: None)
+    monkeypatch.setattr(upkeep, "ledger", lambda: Ledger(f"sqlite:///{trained.home}/l.sqlite"))
+    now = beat.app.now()
+    times = [None, *((now + dt.timedelta(hours=hours)).time() for hours in (9, 2))]
+    timetables = (beat.Timetable([], at, AgenticConfig()) for at in times)
+    scheduler = beat.Following("beat", lambda: next(timetables), app=beat.app, lazy=True)
+    scheduler.tick()
+    assert not scheduler.schedule
+    for hours in (9, 2):
+        scheduler.tick()
+        [(due, _, entry)] = scheduler._heap
+        assert due == pytest.approx(now.timestamp() + hours * 3600, abs=120)
+    with caplog.at_level(logging.INFO, "schlagwerk"):
+        beat.app.tasks[entry.task].run(*entry.args)
+    assert "0 reviews are new" in caplog.text
