@@ -40,6 +40,8 @@ def fetch(http: httpx.Client, request: httpx.Request, timeout: float) -> Reply:
     try:
         reply = http.send(request, stream=True)
         try:
+            if "," in reply.headers.get("Content-Encoding", ""):  # one piece could fill the memory
+                raise Failure("its reply is packed more than once")
             for piece in reply.iter_bytes():
                 content += piece
                 if len(content) > MAX_REPLY:

@@ -2,6 +2,7 @@
 
 import ipaddress
 import socket
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -38,9 +39,12 @@ class LinkFetcher:
     resolver: Callable[[str], list[str]] = resolve
 
     def get(self, link: str) -> Reply:
+        deadline = time.monotonic() + self.timeout
         try:
             url = httpx.URL(link)
             for _ in range(MAX_REDIRECTS + 1):
+                if time.monotonic() > deadline:
+                    raise Failure(f"the link still redirects after {self.timeout:g} s", weight=2)
                 reply = fetch(self.http, self._request(url), self.timeout)
                 if not 300 <= reply.status < 400 or "Location" not in reply.headers:
                     return reply

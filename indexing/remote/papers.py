@@ -20,7 +20,7 @@ from indexing.text import MAX_ABSTRACT, Text
 
 HITS, LONGEST_QUERY = 5, 300
 _ARXIV = re.compile(r"(?i)arxiv(?:\.org/(?:abs|pdf)/|[.:] ?)(\d{4}\.\d{4,5}|[a-z.-]+/\d{7})")
-_HEADLINE = re.compile(r"(?i)^(abstract|summary|zusammenfassung|kurzfassung)\b[\s:.]*")
+_HEADLINE = re.compile(r"^(?i:abstract|summary|zusammenfassung|kurzfassung)\b(?! [a-z]|-\w)[\s:.]*")
 
 
 class Paper(Work):
@@ -57,16 +57,22 @@ class PaperIndex(Source):
         else:
             same = matching.same_works(work, papers)
         passages = [
-            Passage(source=self.name, address=paper.address, text=_text(paper), title=paper.title)
+            _passage(self.name, paper)
             for paper in sorted(same, key=lambda paper: -len(paper.abstract))[:1]
         ]
         return Findings(passages=passages)
 
 
-def _text(paper: Paper) -> str:
+def _passage(source: str, paper: Paper) -> Passage:
     """Keywords follow the abstract, as they do in many of the training records."""
     abstract = _HEADLINE.sub("", without_tags(clean(paper.abstract)))
-    return " ; ".join(filter(None, [abstract, *paper.keywords]))[:MAX_ABSTRACT]
+    return Passage(
+        source=source,
+        address=paper.address,
+        text=" ; ".join(filter(None, [abstract, *paper.keywords]))[:MAX_ABSTRACT],
+        title=paper.title,
+        is_abstract=bool(abstract),
+    )
 
 
 def _path(identifier: str) -> str:
@@ -97,8 +103,11 @@ def _from_crossref(content: bytes) -> list[Paper]:
             title=without_tags(" : ".join(texts_of([item.get("title"), item.get("subtitle")]))),
             abstract=text_of(item.get("abstract")),
             keywords=list(texts_of(item.get("subject"))),
-            authors=[text_of(own.get("family")) for own in item.get("author") or []],
-            year=[*(item.get("issued", {}).get("date-parts") or [[]])[0], None][0],
+            authors=[
+                f"{text_of(own.get('family'))}, {text_of(own.get('given'))}"
+                for own in item.get("author") or []
+            ],
+            year=[*((item.get("issued") or {}).get("date-parts") or [[]])[0], None][0],
         )
         for item in message.get("items", [message])
     ]

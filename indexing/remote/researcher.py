@@ -82,6 +82,7 @@ class Researcher:
                 answer = self.ask(source, question, work, deadline)
             except Failure as failure:
                 answer = Findings(problem=str(failure))
+            deadline = math.inf  # begun anew, the record would never get past a slow question
             found += answer + Findings(asked=[question])
             is_answered = answer.hints.headings or any(own.text for own in answer.passages)
             if question.kind != "terms" and is_answered:
@@ -103,7 +104,10 @@ class Researcher:
         key = [source.name, str(source.url), has_key, question, about]
         if cached := self._cache.get(key):
             return Findings.model_validate(cached)
-        found = source.ask(question, work, self.client(source, deadline))
+        try:
+            found = source.ask(question, work, self.client(source, deadline))
+        except (httpx.InvalidURL, UnicodeError):
+            raise Failure("the question or its key does not fit in a request", weight=0) from None
         self._cache.put(key, found.model_dump())
         return found
 

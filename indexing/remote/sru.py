@@ -82,9 +82,8 @@ class Catalogue(Source):
         if question.kind == "terms":
             return Findings(hints=self._of_similar(hits, question.text, address))
         if question.kind == "id":
-            same = [
-                hit for hit in hits if {*hit.isbns} & {*work.isbns} and matching.could_be(work, hit)
-            ]
+            same = [hit for hit in hits if {*hit.isbns} & {*work.isbns}]
+            same = matching.closest(work, [hit for hit in same if matching.could_be(work, hit)])
         else:
             same = matching.same_works(work, hits, any_edition=True)
         passages = [
@@ -141,22 +140,27 @@ class Catalogue(Source):
                 return
 
     def _of_same(self, hits: Sequence[Hit], address: str) -> Hints:
-        hints = Hints()
-        for hit in hits:
-            record = hit.given
-            said = Evidence(
-                source=self.name,
-                detail=f"librarians gave it to the same work ({record.id})",
-                address=address,
-            )
-            guessed = said.model_copy(
-                update={"detail": f"a machine gave it to the same work ({record.id})"}
-            )
-            hints += _hints(record, SAME_WORK, said)
-            hints.headings += [
-                HeadingHint(id=own, weight=BY_MACHINE, evidence=guessed) for own in hit.machines
-            ]
-        return hints
+        """Each counts once, since a work's editions copy from each other."""
+
+        def said(who: str, hit: Hit) -> Evidence:
+            detail = f"{who} gave it to the same work ({hit.given.id})"
+            return Evidence(source=self.name, detail=detail, address=address)
+
+        given = {own: hit for hit in hits for own in hit.given.subjects}
+        guessed = {own: hit for hit in hits for own in hit.machines if own not in given}
+        classes = {(s, n): hit for hit in hits for s, own in hit.given.classes.items() for n in own}
+        makers = ("librarians", SAME_WORK, given), ("a machine", BY_MACHINE, guessed)
+        return Hints(
+            headings=[
+                HeadingHint(id=own, weight=weight, evidence=said(who, hit))
+                for who, weight, headings in makers
+                for own, hit in headings.items()
+            ],
+            classes=[
+                ClassHint(scheme=s, notation=n, weight=SAME_WORK, evidence=said("librarians", hit))
+                for (s, n), hit in classes.items()
+            ],
+        )
 
     def _of_similar(self, hits: Sequence[Hit], terms: str, address: str) -> Hints:
         """Only what several of them agree on."""
@@ -189,17 +193,6 @@ class Catalogue(Source):
         )
 
 
-def _hints(record: Record, weight: float, evidence: Evidence) -> Hints:
-    return Hints(
-        headings=[HeadingHint(id=own, weight=weight, evidence=evidence) for own in record.subjects],
-        classes=[
-            ClassHint(scheme=scheme, notation=notation, weight=weight, evidence=evidence)
-            for scheme, notations in record.classes.items()
-            for notation in notations
-        ],
-    )
-
-
 def _page(start: int, content: bytes) -> list[tuple[int, int, list[Hit]]]:
     """The number of hits in all and on this page, and the titles among them."""
     if root_name(content) != "searchRetrieveResponse":
@@ -215,7 +208,7 @@ def _page(start: int, content: bytes) -> list[tuple[int, int, list[Hit]]]:
         )
     total = int(re.findall(rb"numberOfRecords[^>]*>\s*(\d{1,12})", content)[0])
     items = list(read_xml(Document("reply", content, io.BytesIO(content))))
-    if items and all(item.error for item in items):
+    if (size or items) and all(item.error for item in items):  # also records in another schema
         raise ValueError
     titles = (item for item in items if not item.error and kind_of(item) == "title")
     return [(total, size, [_hit(to_record(item, "reply"), item) for item in titles])]

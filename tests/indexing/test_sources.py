@@ -223,6 +223,11 @@ def test_user_text_stays_one_phrase(text):
         ({"title": "Einführung in die Chemie"}, {"title": "Einführung in die Chemie"}, False),
         ({"title": TITLE}, {"title": f"Comment on {TITLE}"}, False),
         ({"title": TITLE, "authors": ["Ott"]}, {"title": TITLE, "authors": ["Ulm"]}, False),
+        (
+            {"title": "Statistik", "authors": ["Ott, Eva"]},
+            {"title": "Statistik", "authors": ["Hans Ott"]},
+            False,
+        ),
         ({"title": TITLE, "year": 1990}, {"title": TITLE, "year": 2020}, False),
         (
             {"title": "Analysis", "authors": ["Ott"]},
@@ -239,6 +244,66 @@ def test_a_title_of_two_works_matches_neither():
     assert not same_works(
         Work(title=TITLE), [Work(title=TITLE, authors=[a]) for a in ("Ott", "Ulm")]
     )
+
+
+def test_a_title_without_its_subtitle_matches_none_of_several_volumes():
+    work, *volumes = (
+        Work(title=f"Physik{rest}", authors=["Ott"]) for rest in ("", " : Optik", " : Mechanik")
+    )
+    assert not same_works(work, volumes) and same_works(work, [*volumes, work]) == [work]
+
+
+def sru(*records):
+    found = "".join(f"<record><recordData>{own}</recordData></record>" for own in records)
+    return (
+        f"<searchRetrieveResponse><numberOfRecords>{len(records)}</numberOfRecords>"
+        f"<records>{found}</records></searchRetrieveResponse>"
+    )
+
+
+def test_editions_count_once_and_other_volumes_not_at_all(ask, service):
+    volumes = [
+        marc(str(n), f"Physik Band {part}", "020 ## $a3518368451", f"650 #7 $0(DE-588){part}-0")
+        for n, part in enumerate((1, 2, 2))
+    ]
+    service.answer = lambda request: sru(*(marcxml([own]) for own in volumes))
+    for title in ("Physik Band 2", "Physik 2"):
+        found = ask("swb", "id", "9783518368459", Work(title=title, isbns=["9783518368459"]))
+        assert [hint.id for hint in found.hints.headings] == ["2-0"]
+
+
+def test_records_that_cannot_be_read_are_not_no_hits(ask, service):
+    service.answer = lambda request: sru("&lt;record/&gt;")
+    with pytest.raises(Failure, match="expected form"):
+        ask("swb", "terms", "Wald")
+
+
+@pytest.mark.parametrize(
+    ("abstract", "text"),
+    [
+        ("<jats:title>Abstract</jats:title><jats:p>We count</jats:p>", "We count ; Algebra"),
+        ("Abstract groups", "Abstract groups ; Algebra"),
+        ("", "Algebra"),
+    ],
+)
+def test_only_an_abstract_passes_as_one(ask, service, abstract, text):
+    work = {"DOI": "10.1/a", "abstract": abstract, "subject": ["Algebra"], "issued": None}
+    service.answer = lambda request: {"message": work}
+    [passage] = ask("crossref", "id", "10.1/a").passages
+    assert (passage.text, passage.is_abstract) == (text, bool(abstract))
+
+
+def test_a_slow_dead_link_does_not_keep_a_record_from_its_next(run, service, lexical_model):
+    service.answer = lambda request: (time.sleep(1.1 * (len(service.requests) == 1)), (404, ""))[1]
+    record = {"title": "Unknown", "links": [f"{service.url}/{n}" for n in (1, 2)]}
+    access = {"allowed_link_hosts": ("127.0.0.1",), "intervals": {"web": 0.2}}
+    run(lexical_model, record, "web", access=access)
+    assert [request.path for request in service.requests] == ["/1", "/2"]
+
+
+def test_a_key_that_fits_no_header_is_a_failure(ask):
+    with pytest.raises(Failure, match="does not fit"):
+        ask("web", "title", TITLE, keys={"web": "tvly…"})
 
 
 @pytest.fixture
@@ -288,10 +353,7 @@ def test_text_from_the_web_is_never_accepted(run, service, library, vague):
 def test_another_librarys_headings_are_no_probability(run, service, library):
     heading = library.invented.headings[3]
     theirs = marc("9", "Jahresbericht", "020 ## $a3518368451", f"650 #7 $0(DE-588){heading['id']}")
-    service.answer = lambda request: (
-        "<searchRetrieveResponse><numberOfRecords>1</numberOfRecords><records><record>"
-        f"<recordData>{marcxml([theirs])}</recordData></record></records></searchRetrieveResponse>"
-    )
+    service.answer = lambda request: sru(marcxml([theirs]))
     result = run(library.model, {"title": "Jahresbericht", "isbns": ["9783518368459"]}, "swb")
     assert labels(result, selected=True) == [heading["label"]] and len(service.requests) == 1
     assert (result.decision, result.calibrated) == ("review", False)
@@ -372,6 +434,7 @@ def test_time_and_size_are_limited(ask, service, monkeypatch):
     for answer, cause in (
         (lambda _: time.sleep(1) or "", "within 0.2 s"),
         (lambda _: "x" * 999, "over 100"),
+        (lambda _: (200, "", {"Content-Encoding": "gzip, gzip"}), "more than once"),
     ):
         service.answer = answer
         with pytest.raises(Failure, match=cause):
