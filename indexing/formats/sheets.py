@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from indexing.formats.excel import MAX_ROWS
 from indexing.formats.markup import legal
-from indexing.records import SCHEMES
+from indexing.records import SCHEMES, Scheme
 from indexing.results import Result
 
 COLUMNS = ("id", "title", "decision", "subjects", "labels", "scores", *SCHEMES, "others", "reason")
@@ -57,10 +57,12 @@ def _row(result: Result) -> list[str]:
         "; ".join(subject.id for subject in selected),
         "; ".join(subject.label for subject in selected),
         "; ".join(f"{subject.score:.2f}" for subject in selected),
-        *(
-            "; ".join(entry.notation for entry in result.classes.get(scheme, []) if entry.selected)
-            for scheme in SCHEMES
-        ),
+        *(_notations(result, scheme) for scheme in SCHEMES),
         "; ".join(f"{subject.label} [{subject.id}]" for subject in others),
         result.reason,
     ]
+
+
+def _notations(result: Result, scheme: Scheme) -> str:
+    entries = [*result.classes.get(scheme, []), result.broader_classes.get(scheme)]
+    return "; ".join(dict.fromkeys(own.notation for own in entries if own and own.selected))

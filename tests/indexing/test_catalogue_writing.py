@@ -87,6 +87,30 @@ def test_a_second_run_replaces_our_fields(read, target):
     assert (again[0].subjects, again[0].classes) == (records[0].subjects, records[0].classes)
 
 
+def test_a_heading_without_an_id_is_known_by_its_name_and_kind(read):
+    records = read(binary([marc("1", "Bänke", "651 #7 $aWald$2gnd", "689 00 $Dg$aSachsen")]))
+    content = written(records, "marc")
+    assert b"(DE-588)3-0" in content and b"(DE-588)2-0" not in content
+    records = read("003@ $01\n021A $aBänke\n044K $aBank <Möbel>\n044K $9104$8Wald\n")
+    assert written(records, "pica3").startswith(b"0100 1\n5550 Sachsen\n5010")
+
+
+def test_a_class_from_another_format_is_not_added_again(read):
+    assert b"ZH 1000" not in written(read("title,rvk\nBänke,ZH 1000\n"), "marc")
+
+
+def test_marcxml_does_not_claim_to_be_marc8():
+    fields = Fields([Field("LDR", value=f"{LEADER[:9]} {LEADER[10:]}")])
+    assert LEADER.encode() in written([Record(id="1", marc=fields.pack())], "marcxml")
+
+
+def test_a_table_has_the_broader_class_that_a_catalogue_gets(tmp_path):
+    own = result()
+    own.broader_classes["bk"] = own.classes.pop("bk")[0]
+    write_results([own.model_dump_json().encode()], tmp_path / "out.csv", "csv")
+    assert b",56.63," in (tmp_path / "out.csv").read_bytes()
+
+
 def test_another_librarys_fields_stay(read):
     theirs = written(read(binary([marc("1", "Bänke")])), "marc", isil="DE-2")
     assert written(read(theirs), "marc") == theirs

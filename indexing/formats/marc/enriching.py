@@ -17,7 +17,7 @@ from indexing.formats.marc.titles import HEADING_TAGS, heading_in, links, plain,
 from indexing.identifiers import GND_ID
 from indexing.records import Record, Scheme
 from indexing.results import Result, Subject
-from indexing.vocabulary.edition import GND_TYPES
+from indexing.vocabulary.edition import GND_TYPES, TOPIC
 from indexing.vocabulary.names import split_qualifier
 from indexing.vocabulary.notations import normalise
 
@@ -94,22 +94,27 @@ def _new_fields(fields: Fields, record: Record, result: Result) -> Iterator[tupl
     ids = {*map(heading_in, headings), *(() if record.marc else record.subjects)}
     # The record may have it under an id of before a redirect, or without one.
     names = {
-        (plain(field.first("a")), plain(field.first("g")))
+        (_tag_of(field), plain(field.first("a")), plain(field.first("g")))
         for field in headings
         if (field.first("2") == "gnd" or field.tag == "689") and not field.all("bctx")
     }
     for subject in result.subjects:
-        if (
-            subject.selected
-            and subject.id not in ids
-            and split_qualifier(subject.label) not in names
-        ):
-            yield _heading(subject), subject.score
+        if subject.selected and subject.id not in ids:
+            heading = _heading(subject)
+            if (heading.tag, *split_qualifier(subject.label)) not in names:
+                yield heading, subject.score
     given = [(scheme_of(field), written) for field in fields for written in field.all("a")]
+    if not record.marc:
+        given += [(scheme, written) for scheme, own in record.classes.items() for written in own]
     has = {(s, notation) for s, written in given if s for notation in normalise(s, written)}
     for scheme, entry in selected_classes(result):
         if (scheme, entry.notation) not in has:
             yield _class(scheme, entry.notation), entry.score
+
+
+def _tag_of(field: Field) -> str:
+    """A chain's member has its entity type in $D. The town Essen is not the topic Essen."""
+    return _TAGS[GND_TYPES.get(field.first("D"), TOPIC)][0] if field.tag == "689" else field.tag
 
 
 def _heading(subject: Subject) -> Field:

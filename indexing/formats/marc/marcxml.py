@@ -24,6 +24,8 @@ def write_xml(fields: Fields) -> bytes:
                 record, "datafield", tag=legal(field.tag), ind1=first, ind2=second
             )
         element.text = field.value and legal(field.value)
+        if field.tag == "LDR" and (leader := element.text or "")[9:]:
+            element.text = f"{leader[:9]}a{leader[10:]}"  # it is no longer MARC-8
         for code, value in field.subfields:
             etree.SubElement(element, "subfield", code=legal(code)).text = legal(value)
     return etree.tostring(record, encoding="utf-8", pretty_print=True)

@@ -14,9 +14,10 @@ from indexing.formats.changes import (
 )
 from indexing.formats.fields import Field, Fields
 from indexing.formats.pica.syntax import write_plain
-from indexing.formats.pica.titles import HEADING_TAGS, heading_in, notations_in, scheme_of
+from indexing.formats.pica.titles import HEADING_TAGS, heading_in, notations_in, plain, scheme_of
 from indexing.records import Record
 from indexing.results import Result, Subject
+from indexing.vocabulary.names import split_qualifier
 from indexing.vocabulary.notations import normalise
 
 CHECKED = "intellektuell geprüft"
@@ -36,7 +37,9 @@ def change(record: Record, result: Result, stamp: Stamp) -> Change:
     before, isil = fields_of(record), stamp.library.isil
     sources = [PROCESS, *filter(None, [isil])]
     kept = Fields(field for field in before if field.all("A") not in ([PROCESS], sources))
-    ids = {*map(heading_in, kept.tagged(*HEADING_TAGS)), *record.subjects}
+    headings = kept.tagged(*HEADING_TAGS)
+    ids = {*map(heading_in, headings), *record.subjects}
+    names = {_name_in(field) for field in headings if not heading_in(field)}
     given = [(scheme_of(field), written) for field in kept for written in notations_in(field)]
     given += [(scheme, written) for scheme, own in record.classes.items() for written in own]
     has = {(s, notation) for s, written in given if s for notation in normalise(s, written)}
@@ -44,7 +47,11 @@ def change(record: Record, result: Result, stamp: Stamp) -> Change:
     if result.checked:  # without our name, no later run replaces these fields
         source[0] = ("A", CHECKED)
     for subject in result.subjects:
-        if subject.selected and subject.id not in ids:
+        if (
+            subject.selected
+            and subject.id not in ids
+            and split_qualifier(subject.label) not in names
+        ):
             made = (
                 []
                 if result.checked
@@ -63,6 +70,16 @@ def change(record: Record, result: Result, stamp: Stamp) -> Change:
             code = [("i", "udc")] * (scheme == "dk")
             added.append(Field(*_CLASS_TAGS[scheme], [*code, ("a", entry.notation), *source]))
     return Change(before, kept.with_fields(in_form_of(record.pica, field) for field in added))
+
+
+def _name_in(field: Field) -> tuple[str, str]:
+    """Of a heading that was pasted as text, or whose link only shows its name."""
+    name, _, shown = plain(field.first("a8")).partition(" ; ")[0].partition("$g")
+    return (
+        (name, qualifier)
+        if (qualifier := plain(field.first("g") or shown))
+        else split_qualifier(name)
+    )
 
 
 def _named(subject: Subject) -> list[tuple[str, str]]:
