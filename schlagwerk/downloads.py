@@ -23,9 +23,11 @@ class Download:
     @property
     def path(self) -> Path:
         """It keeps its name, which is how coli-conc says what a concordance maps."""
-        name = (
-            re.sub(r"[^\w.-]|^\.", "_", httpx.URL(self.address).path.rpartition("/")[2]) or "file"
-        )
+        try:
+            last = httpx.URL(self.address).path.rpartition("/")[2]
+        except httpx.InvalidURL as error:
+            raise self._fault(f"it is no valid address ({error})") from error
+        name = re.sub(r"[^\w.-]|^\.", "_", last) or "file"
         return self.folder / hashlib.sha256(self.address.encode()).hexdigest()[:8] / name[-100:]
 
     def size(self, client: httpx.Client) -> int | None:
@@ -40,13 +42,13 @@ class Download:
 
     def fetch(self, client: httpx.Client) -> Path:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        failures = 0
+        failures, furthest = 0, self._had()
         while not self.path.exists():
-            before = self._had()
             try:
                 self._go_on(client)
             except httpx.HTTPError as error:
-                failures = 1 if self._had() > before and self._version.exists() else failures + 1
+                is_further = self._had() > furthest and self._version.exists()
+                failures, furthest = 1 if is_further else failures + 1, max(furthest, self._had())
                 if failures == ATTEMPTS:
                     raise self._fault(
                         str(error).partition("\n")[0] or type(error).__name__
@@ -66,7 +68,8 @@ class Download:
         return self._part.stat().st_size if self._part.exists() else 0
 
     def _fault(self, cause: str) -> InputError:
-        return InputError(f"{self.address} cannot be fetched: {cause}.")
+        text = f"{self.address} cannot be fetched: {cause}."
+        return InputError(re.sub(r"(?<=://)[^/\s]*@", "", text))  # without a mirror's login
 
     def _go_on(self, client: httpx.Client) -> None:
         headers, had = {}, self._had()

@@ -32,7 +32,7 @@ _OLD_IDS = {"deprecatedUri", "oldAuthorityNumber"}
 _SUCCESSORS = {"isReplacedBy", "canonicalUri"}
 _WITHDRAWN = {("deprecated", "true"), ("deprecated", "1"), ("type", "DeletedResource")}
 _NO_CONCEPTS = re.compile(
-    r"#(ConceptScheme|(Ordered)?Collection|Ontology|Class|\w*Property)$|/\w*(Array|Group)$"
+    r"(?<!/gnd)#(ConceptScheme|(Ordered)?Collection|Ontology|Class|\w*Property)$|/\w*(Array|Group)$"
 )
 PROPERTIES = {
     *_PREFERRED, *_VARIANTS, *_BROADER, *_RELATED, *_DDC, *_OLD_IDS, *_SUCCESSORS,
@@ -53,6 +53,7 @@ class Graph:
         self._same: dict[str, str] = {}
         self._gone: set[str] = set()
         self._others: set[str] = set()
+        self._concepts: set[str] = set()
         self._label_nodes: list[tuple[str, str, str]] = []
         self._forms: dict[str, tuple[str, str]] = {}
         self.notations: dict[str, str] = {}
@@ -106,6 +107,8 @@ class Graph:
             self._same[own] = heading_id(value)
         elif (name, value.rpartition("#")[2]) in _WITHDRAWN:
             self._gone.add(own)
+        elif name == "type" and value.endswith("skos/core#Concept"):  # it may be an OWL class too
+            self._concepts.add(own)
         elif name == "type" and (_NO_CONCEPTS.search(value) or "UndifferentiatedPerson" in value):
             self._others.add(own)
 
@@ -120,7 +123,7 @@ class Graph:
                 heading.variants += labels.values()
         named = {own for own, heading in self._headings.items() if heading.label}
         for own, heading in self._headings.items():
-            if heading.label and own not in self._others:
+            if heading.label and (own not in self._others or own in self._concepts):
                 heading.broader = list(dict.fromkeys(heading.broader))
                 edition.add(heading)
         edition.redirects |= {old: own for old, own in self._old_ids if old != own}

@@ -21,12 +21,12 @@ from indexing.formats.rows import (
     texts_of,
 )
 from indexing.vocabulary.authorities import add_authority
-from indexing.vocabulary.edition import MAX_ID, MAX_NAME, TOPIC, Edition, Heading
+from indexing.vocabulary.edition import GND_TYPES, MAX_ID, MAX_NAME, TOPIC, Edition, Heading
 from indexing.vocabulary.linked import PROPERTIES, Graph, lobid_statements
 from indexing.vocabulary.notations import normalise
 from indexing.vocabulary.triples import read_statements, syntax_of
 
-_ANNIF = re.compile(r"\s*<?\w+://[^\s>]+>?\t")
+_ANNIF = re.compile(r'\s*"?<?\w+://[^\s>]+>?"? *\t')
 _FIELDS = {
     "id": "gnd_id gnd gnd_nummer gnd_identifier uri",
     "label": "preferred_name pref_label schlagwort benennung bezeichnung name",
@@ -38,8 +38,13 @@ _FIELDS = {
     "ddc": "",
     "entity_type": "type typ",
     "replaced_by": "redirect",
+    "deprecated": "",
     "lobid": "",
 }
+_ENTITY_TYPES = GND_TYPES | {
+    "sachbegriff": TOPIC, "sachschlagwort": TOPIC, "geografikum": "place", "körperschaft": "body",
+    "kongress": "event", "veranstaltung": "event", "werk": "work",
+}  # fmt: skip
 
 
 def read_edition(paths: Sequence[Path], language: str = "de") -> Edition:
@@ -125,10 +130,14 @@ def _annif_rows(document: Document) -> Iterator[tuple[str, Entry | Row]]:
         if line.error:
             raise InputError(f"{where}: {line.error}.")
         if line.text.strip():
-            yield (
-                where,
-                Row(line.number, dict(zip(("id", "label"), line.text.split("\t"), strict=False))),
-            )
+            cells = map(_unquoted, line.text.split("\t"))
+            yield where, Row(line.number, dict(zip(("id", "label"), cells, strict=False)))
+
+
+def _unquoted(cell: str) -> str:
+    """Annif quotes nothing, but a spreadsheet that has saved the file does."""
+    quoted = re.fullmatch(r'"((?:[^"]|"")*)"', cell.strip())
+    return quoted[1].replace('""', '"') if quoted else cell
 
 
 def required(row: Row, name: str, where: str, limit: int, language: str = "de") -> str:
@@ -145,10 +154,12 @@ def required(row: Row, name: str, where: str, limit: int, language: str = "de") 
 
 def _add_row(row: Row, where: str, language: str, edition: Edition) -> None:
     values = row.values
-    if successor := text_of(values.get("replaced_by")):
+    successor = next(iter(items_of(values.get("replaced_by"), ID_SEPARATORS)), "")
+    if successor or str(values.get("deprecated")).lower() in ("true", "1"):
         edition.withdraw(heading_id(required(row, "id", where, MAX_ID)), heading_id(successor))
         return
-    english = text_of(values.get("label_en"))
+    by_language = label if isinstance(label := values.get("label"), dict) else {}
+    english = text_of(values.get("label_en") or by_language.get("en"))
     if english and (language == "en" or not values.get("label")):
         values["label"] = english
     numbers = items_of(values.get("ddc"), ID_SEPARATORS)
@@ -164,7 +175,7 @@ def _add_row(row: Row, where: str, language: str, edition: Edition) -> None:
         related=list(map(heading_id, items_of(values.get("related"), ID_SEPARATORS))),
         definition=text_of(values.get("definition")),
         ddc=[number for written in numbers for number in normalise("ddc", written)],
-        entity_type=TOPIC if "concept" in kind else kind[:MAX_ID],
+        entity_type=TOPIC if "concept" in kind else _ENTITY_TYPES.get(kind, kind[:MAX_ID]),
     )
     edition.add(heading)
 

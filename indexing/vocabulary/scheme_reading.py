@@ -119,7 +119,8 @@ def read_concordance(paths: Sequence[Path]) -> dict[tuple[str, Scheme], list[Map
                 )
             source, target = (repair(n, text_of(row.values.get(n)), collection) for n in named)
             if source and target:
-                weight = _WEIGHTS.get(text_of(row.values.get("type")), _WEIGHTS["close"])
+                kind = text_of(row.values.get("type")).lower()  # also as in skos:exactMatch
+                weight = _WEIGHTS[next((own for own in _WEIGHTS if own in kind), "close")]
                 source = heading_id(source) if named[0] == "gnd" else source
                 own = mappings.setdefault((named[0], targets[0]), [])
                 own.append(Mapping(source, target, weight))

@@ -9,6 +9,7 @@ from indexing.errors import InputError
 from indexing.formats.documents import Document
 from indexing.formats.lines import decode
 from indexing.formats.markup import root_name
+from indexing.formats.rows import clean
 from indexing.formats.telling import tell
 
 Statement = tuple[str, str, str, str]
@@ -52,7 +53,8 @@ def read_statements(document: Document, wanted: Container[str]) -> Iterator[Stat
                 subject, value = _nodes(quad)
                 yield subject.value, name, value.value, getattr(value, "language", None) or ""
     except (SyntaxError, AttributeError) as error:
-        cause = document.damage or f"it is not valid RDF ({error}). Mend it, or fetch it again"
+        said = clean(str(error))[:300]  # it quotes the file
+        cause = document.damage or f"it is not valid RDF ({said}). Mend it, or fetch it again"
         raise InputError(f"{document.name}: {cause}.") from error
     if document.damage:
         raise InputError(f"{document.name}: {document.damage}.")

@@ -2,6 +2,7 @@ import gzip
 import json
 import shutil
 
+import httpx
 import pyoxigraph
 import pytest
 from hypothesis import given, settings
@@ -14,6 +15,8 @@ from indexing.records import Record
 from indexing.settings import AgenticConfig
 from indexing.vocabulary.edition import Heading
 from indexing.vocabulary.reading import read_edition
+from indexing.vocabulary.scheme_reading import read_concordance
+from schlagwerk import downloads
 from tests.catalogues import EDITS, LEADER, binary, damaged, marc, marcxml, packed_pica
 from tests.conftest import index, labels, load
 from tests.library import read_lines, write_lines
@@ -122,6 +125,49 @@ def test_skos(saved):
         Heading("http://x.test/b", "Urwald", broader=["http://x.test/a"]),
     ]
     assert edition.current("http://x.test/c") == "http://x.test/a"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        """@prefix s: <http://www.w3.org/2004/02/skos/core#> . <http://x.test/a> s:prefLabel "Wald";
+        a s:Concept, <http://www.w3.org/2002/07/owl#Class> .""",
+        '"<http://x.test/a>"\t"Wald"\n',
+        "id,label,Typ\nhttp://x.test/a,Wald,Sachbegriff\n",
+    ],
+)
+def test_a_topic_in_a_rarer_form(saved, content):
+    assert [*read_edition([saved(content)]).headings.values()] == [
+        Heading("http://x.test/a", "Wald")
+    ]
+
+
+def test_jskos(saved):
+    concepts = [
+        {"uri": "a", "prefLabel": {"de": "Wald", "en": "forest"}, "deprecated": False},
+        {"uri": "b", "prefLabel": {"de": "Hain"}, "deprecated": True},
+    ]
+    edition = read_edition([saved("\n".join(map(json.dumps, concepts)))])
+    assert edition.headings == {"a": Heading("a", "Wald", label_en="forest")}
+
+
+def test_a_mapping_may_have_its_type_as_skos_names_it(saved):
+    short, long = (
+        read_concordance([saved(f"gnd,ddc,type\n1-0,749.3,{own}\n")])
+        for own in ("related", "skos:relatedMatch")
+    )
+    assert short == long
+
+
+@pytest.mark.parametrize("port", ["", ":typo"])
+def test_a_download_that_gets_no_further_ends(service, tmp_path, monkeypatch, port):
+    monkeypatch.setattr(downloads, "BACK_OFF", 0)
+    broken = 200, "half", {"Content-Length": 8, "ETag": '"1"'}
+    service.answer = lambda request: (416, "") if request.headers["Range"] else broken
+    address = f"{service.url.replace('//', '//it:secret@')}{port}/gnd.ttl"
+    with httpx.Client() as client, pytest.raises(InputError, match="cannot be fetched") as raised:
+        downloads.Download(address, tmp_path).fetch(client)
+    assert "secret" not in str(raised.value)
 
 
 def test_rdf_with_an_external_entity_is_refused(saved):
