@@ -69,7 +69,8 @@ def measure(bench, size, arguments):
         "SCHLAGWERK_DATABASE_URL": f"sqlite:///{ledger}",
     }
     started, samples = time.monotonic(), []
-    command = psutil.Popen([COMMAND, "enrich", source, "-o", output], env=os.environ | own)
+    enrich = [COMMAND, "enrich", source, "-o", output, *["--linear"] * arguments.linear]
+    command = psutil.Popen(enrich, env=os.environ | own)
     while command.poll() is None:
         with suppress(psutil.Error):
             samples.append((time.monotonic(), progress(ledger), memory(command)))
@@ -100,6 +101,7 @@ if __name__ == "__main__":
     options.add_argument("variant", help="a model of quality.py, or `untrained`")
     options.add_argument("--sizes", type=int, nargs="+", default=[100_000, 1_000_000])
     options.add_argument("--titles", action="store_true", help="records without abstracts")
+    options.add_argument("--linear", action="store_true", help="without retries")
     arguments = options.parse_args()
     bench = Bench(arguments, arguments.variant)
     if arguments.variant == "untrained":

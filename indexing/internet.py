@@ -13,6 +13,6 @@ def user_agent(contact: str) -> str:
 def seconds_to_wait(retry_after: str) -> float | None:
     with suppress(ValueError):
         return int(retry_after)
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         return parsedate_to_datetime(retry_after).timestamp() - time.time()
     return None

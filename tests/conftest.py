@@ -13,6 +13,7 @@ import pytest
 from hypothesis import settings
 
 from indexing.agents.meta import MetaAgent
+from indexing.files import locking
 from indexing.model.loading import add_edition, load_vocabulary, open_model
 from indexing.model.store import ModelStore
 from indexing.records import Record
@@ -137,19 +138,23 @@ def lexical_model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def library(tmp_path_factory):
-    """The invented library's files, and a home that is trained on them."""
-    invented, installation = Library(), Installation(tmp_path_factory.mktemp("library"))
-    files = {
-        name: write_lines(installation.folder / f"{name}.jsonl", entries)
-        for name, entries in (
-            ("vocabulary", invented.headings),
-            ("train", invented.records(900, "t")),
-            ("new", invented.records(120, "n")),
-        )
+def library(tmp_path_factory, worker_id):
+    """The invented library's files, and a home that is trained on them, once for all workers."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "library"
+    invented, installation = Library(), Installation(folder)
+    contents = {
+        "vocabulary": invented.headings,
+        "train": invented.records(900, "t"),
+        "new": invented.records(120, "n"),
     }
-    installation.run("vocab", "load", files["vocabulary"])
-    installation.run("train", "--no-semantic", files["train"])
+    files = {name: folder / f"{name}.jsonl" for name in contents}
+    with locking(folder / "lock", wait=True):
+        if "training" not in installation.store.current_parts():
+            for name, entries in contents.items():
+                write_lines(files[name], entries)
+            load(installation.store, files["vocabulary"])
+            installation.run("train", "--no-semantic", files["train"])
     model = open_model(installation.store)
     return SimpleNamespace(invented=invented, home=installation.home, model=model, **files)
 

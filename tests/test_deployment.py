@@ -70,6 +70,8 @@ def test_a_job_runs_through_the_services_own_commands(trained, library, redis_se
             url = f"http://127.0.0.1:{ports[port]}{page}"
             return httpx.get(url, trust_env=False, timeout=60, **options).status_code
 
+    trained.run("account", "add", "ada", stdin="a long password")
+    trained.started.clear()
     with ExitStack() as stack:
         own = services["postgres"]["environment"]  # what the image's entrypoint reads
         login, options = (own["POSTGRES_USER"], own["POSTGRES_PASSWORD"]), services["postgres"]
@@ -79,7 +81,6 @@ def test_a_job_runs_through_the_services_own_commands(trained, library, redis_se
         postgres.new_database(own["POSTGRES_DB"])
         start("redis")
         wait_for(lambda: is_healthy("redis") and is_healthy("postgres"))
-        trained.run("account", "add", "ada", stdin="a long password")
         others = sorted(services.keys() - {"redis", "postgres"})
         for name in (*others, "keyword"):  # one of them scaled to two
             start(name)

@@ -25,8 +25,8 @@ from sqlalchemy import (
     update,
 )
 
-from indexing.text import key
-from orchestrator.ledger.packing import unpack
+from orchestrator.ledger.desk import subject_of
+from orchestrator.ledger.packing import unpack, unpack_record
 from orchestrator.ledger.schema import ledger_format, metadata
 
 if TYPE_CHECKING:
@@ -112,13 +112,16 @@ def _add_reviews(change: "Operations") -> None:
         *(Index(f"unreviewed_by_{scheme}", "accepted", scheme) for scheme in schemes),
         sqlite_with_rowid=False,
     )
-    query = text("SELECT job, position, decision, result FROM results WHERE decision != 'failed'")
+    query = text(
+        "SELECT job, position, decision, result, record FROM results "
+        "JOIN records USING (job, position) WHERE decision != 'failed'"
+    )
     for page in change.get_bind().execute(query.execution_options(yield_per=1000)).partitions():
         rows = []
-        for job, position, decision, packed in page:
+        for job, position, decision, packed, record in page:
             result = json.loads(unpack(packed))
             firsts = {s: own[0]["notation"] for s, own in result.get("classes", {}).items() if own}
-            subject = key(f"{result['id']}\t{result.get('title', '')}") - 2**63
+            subject = subject_of(unpack_record(record))
             row = {"accepted": decision == "accept", "job": job, "position": position}
             rows.append(row | {"subject": subject} | dict.fromkeys(schemes) | firsts)
         change.bulk_insert(unreviewed, rows)
