@@ -70,6 +70,7 @@ def run_evaluation(
 
         def compare(config: AgenticConfig) -> tuple[Job, list[Comparison]]:
             job = crew.finish(open_job(ledger, sample, model.version, config, settings.batch_size))
+            ledger.reviews.withhold(job.id, len(records))  # librarians have indexed them already
             results = map(Result.model_validate_json, ledger.jobs.results(job))
             return job, list(map(Comparison.of, records, results))
 

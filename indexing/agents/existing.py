@@ -17,7 +17,7 @@ from indexing.vocabulary.notations import normalise, with_main_class
 SOURCE = "existing"
 GIVEN, WHOLE_KEYWORD, IN_KEYWORD, CAPTION = 0.95, 0.5, 0.15, 0.5
 """Rules of thumb. CAPTION scales what a class's caption gives as a keyword."""
-CLASS_POWER, CLASS_FLOOR = 0.8, 0.05
+CLASS_POWER, CLASS_FLOOR = 1.2, 0.3
 """Tuned for nDCG@5 on TIB-SID."""
 MOST_KEYWORDS = 30
 

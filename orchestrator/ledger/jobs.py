@@ -150,29 +150,26 @@ class Jobs:
     ) -> Iterator[tuple[Record, Result]]:
         same = (records.c.job == results.c.job) & (records.c.position == results.c.position)
         query = select(results, records.c.record).join(records, same)
-        rest = self._pages(
-            results, query.where(results.c.job == job.id, results.c.position >= start)
-        )
-        for row in (
-            itertools.chain.from_iterable(rest) if start else self._results(job, decisions, query)
-        ):
+        for row in self._results(job, decisions, query, start):
             yield unpack_record(row.record), Result.model_validate_json(unpack(row.result))
 
     def _results(
-        self, job: Job, decisions: Sequence[str], query: Select[Any]
+        self, job: Job, decisions: Sequence[str], query: Select[Any], start: int = 0
     ) -> Iterator[Row[Any]]:
         query = query.where(results.c.job == job.id)
         if decisions:
             query = query.where(results.c.decision.in_(decisions))
         missing = sum(getattr(job.tally, name) for name in decisions or get_args(Decision))
-        for page in self._pages(results, query):
+        for page in self._pages(results, query, start):
             missing -= len(page)
             yield from page
-        if missing and job.is_finished:
+        if missing and job.is_finished and not start:
             raise ServiceError(f"Job {job.id} was retried or pruned meanwhile. Try again.")
 
-    def _pages(self, table: Table, query: Select[Any]) -> Iterator[Sequence[Row[Any]]]:
-        position = -1
+    def _pages(
+        self, table: Table, query: Select[Any], start: int = 0
+    ) -> Iterator[Sequence[Row[Any]]]:
+        position = start - 1
         while True:
             page = query.where(table.c.position > position).order_by(table.c.position)
             with self._database.reading() as connection:

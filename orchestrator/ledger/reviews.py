@@ -50,6 +50,11 @@ class Reviews:
             desk.hold(connection, reviewer, entry.subject)
             return _sheet(connection, entry.job, entry.position)
 
+    def withhold(self, job: int, total: int) -> None:
+        """Take a job's records off the desk."""
+        with self._database.writing() as connection:
+            desk.clear(connection, job, 0, total)
+
     def skip(self, reviewer: str, sheet: Sheet) -> None:
         with self._database.writing() as connection:
             desk.hold(connection, reviewer, subject_of(sheet.record), skipped=True)

@@ -1,5 +1,6 @@
 import pymarc
 
+from schlagwerk import Pile, Schlagwerk
 from tests.catalogues import binary, marc, marcxml
 from tests.library import read_lines
 
@@ -43,3 +44,4 @@ def test_marc_goes_in_and_comes_out_enriched(trained, library):
 def test_eval_reads_marc_from_standard_input(trained, library):
     content = marcxml(as_marc(read_lines(library.new)))
     assert '"records": 120' in trained.run("eval", "-", "--json", "--workers", 0, stdin=content).out
+    assert Schlagwerk(home=trained.home).next_record("ada", Pile(audit=True)) is None
