@@ -15,7 +15,7 @@ import httpx
 from common import COMMAND, Bench, parser, read, table
 from sqlalchemy import insert, update
 
-from indexing.records import Record
+from indexing.formats.reading import read_records
 from indexing.results import Result
 from indexing.settings import AgenticConfig
 from indexing.text import key
@@ -108,7 +108,8 @@ if __name__ == "__main__":
     results = [Result(**own) for own in read(bench.folder / "agentic.out.jsonl")]
     dev, path = read(bench.dev, stop=len(results)), (arguments.work / "desk.sqlite").absolute()
     if not path.exists():
-        fill(Ledger(f"sqlite:///{path}"), [Record(**own) for own in dev], results, arguments.size)
+        records = list(itertools.islice(read_records([bench.dev]), len(results)))
+        fill(Ledger(f"sqlite:///{path}"), records, results, arguments.size)
     own = {
         "SCHLAGWERK_HOME": str(bench.folder / "home"),
         "SCHLAGWERK_DATABASE_URL": f"sqlite:///{path}",

@@ -27,6 +27,7 @@ def tib(tmp_path_factory, shared):
     return installation
 
 
+@pytest.mark.xdist_group("tib")  # on one worker, so that it is trained once
 def test_real_records_end_to_end(tib, shared, redis_server):
     dev = shared / "data/tib-sid/dev.jsonl.gz"
     tib.run("enrich", dev, "--limit", 500, "-o", "workers.jsonl", SCHLAGWERK_BATCH_SIZE="77")
@@ -46,6 +47,7 @@ def test_real_records_end_to_end(tib, shared, redis_server):
     assert figures["calibration_error@5"] < 0.04
 
 
+@pytest.mark.xdist_group("tib")
 @pytest.mark.parametrize(
     ("number", "text_type", "strategy", "fitting"),
     [

@@ -69,6 +69,7 @@ class Reviews:
                 raise Conflict(f"{other} has this record now. Go on with the next.")
             place = {"job": sheet.job, "position": sheet.position}
             _insert(connection, review, sheet.record, sheet.result.decision == "accept", place)
+            desk.clear(connection, sheet.job, sheet.position, sheet.position)
 
     def teach(self, lessons: Iterable[tuple[Record, Review]]) -> None:
         """Reviews from outside any job. A newer one for the same text replaces the older."""
