@@ -12,6 +12,7 @@ _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
 .pair { display: flex; flex-wrap: wrap; gap: 0 3rem } .pair > * { flex: 1 1 22rem; margin: 0 }
 table { border-collapse: collapse } th, td { padding: .15rem .8rem; border-bottom: 1px solid #ddd }
+td { white-space: nowrap }
 td, thead th { text-align: right; font-variant-numeric: tabular-nums }
 tbody th { text-align: left; font-weight: normal } figcaption { color: #555 }
 svg { font-size: 13px }

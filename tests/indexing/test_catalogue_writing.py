@@ -64,7 +64,7 @@ def lines(content):
     return str(record).strip().split("\n")[1:]
 
 
-HAS = ["082 04 $a749/.3", "363 01 $87.1\\x$a1", "689 00 $0(DE-588)3-0$aWald"]
+HAS = ["082 04 $a749/.3", "363 01 $87.1\\x$822534911219000644$a1", "689 00 $0(DE-588)3-0$aWald"]
 PICA = "003@ $0123X\n021A $aBänke\n044K $9104$7gnd/3-0$aWald\n045Q/01 $a56.63\n101@ $a1\n"
 
 

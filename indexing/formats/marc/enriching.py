@@ -47,7 +47,8 @@ def fields_of(record: Record) -> Fields:
 def change(record: Record, result: Result, stamp: Stamp) -> Change:
     before, isil = fields_of(record), stamp.library.isil
     kept = _without_ours(before, isil)
-    numbers = (re.match(r"\d{1,9}", link) for field in kept for link in links(field))
+    # Alma keeps the long ids of its holdings in $8 too.
+    numbers = (re.match(r"\d{1,6}(?!\d)", link) for field in kept for link in links(field))
     highest = max((int(number[0]) for number in numbers if number), default=0)
     added = []
     for number, (field, score) in enumerate(_new_fields(kept, record, result), highest + 1):
