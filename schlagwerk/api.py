@@ -10,10 +10,9 @@ from typing import Any
 
 from indexing.agents.base import Observer
 from indexing.agents.meta import MetaAgent
-from indexing.errors import ModelError
 from indexing.formats.rows import clean
 from indexing.formats.texts import split_text
-from indexing.model.model import NO_VOCABULARY, Model
+from indexing.model.model import Model
 from indexing.model.store import ModelStore
 from indexing.records import Record
 from indexing.results import Result
@@ -114,9 +113,7 @@ class Schlagwerk:
 
 
 def current_model(settings: Settings) -> Model:
-    if not (version := ModelStore(settings.models).current()):
-        raise ModelError(NO_VOCABULARY)
-    return _open(settings.models, version)
+    return _open(settings.models, ModelStore(settings.models).require_current())
 
 
 def index(

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
@@ -12,7 +12,7 @@ from indexing.formats import fields
 from indexing.formats.fields import Fields
 from indexing.records import SCHEMES, Scheme
 from indexing.results import Class, Result, Subject
-from indexing.vocabulary.notations import is_assignable
+from indexing.vocabulary.notations import is_assignable, normalise
 
 PROCESS = "schlagwerk"
 Pica3Tag = Annotated[str, Field(pattern=r"^\d{4}$", coerce_numbers_to_str=True)]
@@ -54,6 +54,14 @@ def selected_classes(result: Result) -> Iterator[tuple[Scheme, Class]]:
         for entry in (*result.classes.get(scheme, []), *broader):
             if entry.selected and is_assignable(scheme, entry.notation):
                 yield scheme, entry
+
+
+def new_classes(
+    result: Result, given: Iterable[tuple[Scheme | None, str]]
+) -> Iterator[tuple[Scheme, Class]]:
+    """The selected classes that are not among those `given`, however these are written."""
+    has = {(s, notation) for s, written in given if s for notation in normalise(s, written)}
+    return ((s, entry) for s, entry in selected_classes(result) if (s, entry.notation) not in has)
 
 
 def new_chains(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from indexing.errors import ModelError
 from indexing.model.adapting import adapt, is_fitted
-from indexing.model.model import NO_VOCABULARY, Model
+from indexing.model.model import Model
 from indexing.model.store import ModelStore, Parts
 from indexing.records import Scheme
 from indexing.vocabulary.edition import Edition
@@ -70,6 +70,4 @@ def open_model(store: ModelStore, vocabulary: Path | None = None) -> Model:
         if parts.get("vocabulary") != part:
             parts = fitted(store, parts | {"vocabulary": part})
         return store.open(store.register(parts))
-    if (version := store.current()) is None:
-        raise ModelError(NO_VOCABULARY)
-    return store.open(version)
+    return store.open(store.require_current())

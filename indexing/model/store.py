@@ -17,7 +17,7 @@ from pathlib import Path
 from indexing.arrays import Shelf
 from indexing.errors import ModelError
 from indexing.files import replacing
-from indexing.model.model import Model
+from indexing.model.model import NO_VOCABULARY, Model
 
 MODEL_FORMAT = 2
 Parts = dict[str, str]
@@ -29,6 +29,11 @@ class ModelStore:
 
     def current(self) -> str | None:
         return next(iter(self._line()), None)
+
+    def require_current(self) -> str:
+        if not (version := self.current()):
+            raise ModelError(NO_VOCABULARY)
+        return version
 
     def versions(self) -> list[str]:
         return sorted(path.stem for path in self.folder.glob("*.json"))
@@ -114,8 +119,7 @@ class ModelStore:
 
     def publish(self, change: Callable[[Parts], Parts]) -> str:
         """Make a changed list of parts the current model. Changes take turns, so none is lost."""
-        with (self.folder / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with self._turn():
             version, line = self.register(change(self.current_parts())), self._line()
             self._set_line(line if line[:1] == [version] else [version, *line])
         return version
@@ -124,11 +128,16 @@ class ModelStore:
         """Make the model before the current one current again."""
         if len(self._line()) < 2:
             raise ModelError(f"{self.folder} has no earlier model to go back to.")
-        with (self.folder / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with self._turn():
             self.open((line := self._line()[1:])[0])
             self._set_line(line)
         return line[0]
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with (self.folder / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
     def _line(self) -> list[str]:
         """The current version, and those before it."""

@@ -50,9 +50,8 @@ def with_training(store: ModelStore, now: Parts, learned: Parts) -> Parts:
 
 
 def go_live(store: ModelStore, learned: Parts) -> str:
-    store.open(
-        store.register(with_training(store, store.current_parts(), learned))
-    )  # or it is broken
+    parts = with_training(store, store.current_parts(), learned)
+    store.open(store.register(parts))  # a broken model never goes live
     return store.publish(lambda now: with_training(store, now, learned))
 
 

@@ -17,8 +17,10 @@ def add_authority(entry: Entry, edition: Edition) -> None:
     (_add_marc if entry.syntax == "marc" else _add_pica)(entry.fields, edition)
 
 
-def _label(name: str, qualifiers: list[str], parts: list[str], entity_type: str) -> str:
+def _label(name: str, field: Field, entity_type: str) -> str:
     """As the GND's RDF has it, so that the format of the dump does not show."""
+    qualifiers = field.all("ndc" if entity_type == "event" else "g")
+    parts = field.all("np" if entity_type == "work" else "bxz")
     if qualifiers:
         name += (
             f" <{', '.join(qualifiers)}>"
@@ -75,9 +77,7 @@ def _marc_name(field: Field, entity_type: str) -> str:
     if entity_type == "person":
         return marc.plain(", ".join([" ".join(field.all("ab")), *field.all("c")]))
     name = field.first("t") or field.first("a")
-    qualifiers = field.all("ndc" if entity_type == "event" else "g")
-    parts = field.all("np" if entity_type == "work" else "bxz")
-    return marc.plain(_label(name, qualifiers, parts, entity_type))
+    return marc.plain(_label(name, field, entity_type))
 
 
 def _add_pica(fields: Fields, edition: Edition) -> None:
@@ -120,6 +120,4 @@ def _pica_name(field: Field, entity_type: str) -> str:
                 filter(None, (main, " ".join(field.all("d") + field.all("c")), field.first("l")))
             )
         )
-    qualifiers = field.all("ndc" if entity_type == "event" else "g")
-    parts = field.all("np" if entity_type == "work" else "bxz")
-    return pica.plain(_label(field.first("a"), qualifiers, parts, entity_type))
+    return pica.plain(_label(field.first("a"), field, entity_type))

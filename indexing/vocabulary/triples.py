@@ -44,13 +44,14 @@ def read_statements(document: Document, wanted: Container[str]) -> Iterator[Stat
     names: dict[Any, str | None] = {}
     try:
         source: Any = _Utf8(document)
-        for quad in pyoxigraph.parse(source, rdf_format, base_iri="urn:x:", lenient=True):
+        quads: Iterator[Any] = pyoxigraph.parse(source, rdf_format, base_iri="urn:x:", lenient=True)
+        for quad in quads:
             if (predicate := quad.predicate) not in names:
                 local = re.split("[#/]", predicate.value)[-1]
                 local = f"xl:{local}" if "skos-xl" in predicate.value else local
                 names[predicate] = local if local in wanted else None
             if name := names[predicate]:
-                subject, value = _nodes(quad)
+                subject, value = quad.subject, quad.object
                 yield subject.value, name, value.value, getattr(value, "language", None) or ""
     except (SyntaxError, AttributeError) as error:
         said = clean(str(error))[:300]  # it quotes the file
@@ -58,10 +59,6 @@ def read_statements(document: Document, wanted: Container[str]) -> Iterator[Stat
         raise InputError(f"{document.name}: {cause}.") from error
     if document.damage:
         raise InputError(f"{document.name}: {document.damage}.")
-
-
-def _nodes(quad: Any) -> tuple[Any, Any]:
-    return quad.subject, quad.object
 
 
 def _refuse_entities(document: Document) -> None:

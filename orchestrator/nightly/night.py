@@ -10,11 +10,10 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
-from indexing.errors import InputError, ModelError, SchlagwerkError
+from indexing.errors import InputError, SchlagwerkError
 from indexing.files import replacing
 from indexing.formats.names import CATALOGUE_FORMATS, EXTENSIONS
 from indexing.formats.rows import clean
-from indexing.model.model import NO_VOCABULARY
 from indexing.model.store import ModelStore
 from indexing.records import Record
 from orchestrator.intake import take_in
@@ -73,8 +72,7 @@ class NightRun:
             ledger.jobs.discard(half_read)
         try:
             self._make_output()
-            if not (model := self._store.current()):
-                raise ModelError(NO_VOCABULARY)
+            model = self._store.require_current()
             name = f"nightly {plan.name}"
             job = ledger.jobs.open(uuid.uuid4().hex, [name], model, plan.config, night.id)
             job = take_in(ledger, job, self._news(haul), plan.batch_size)

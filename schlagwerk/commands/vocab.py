@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from indexing.vocabulary.edition import ENTITY_TYPES
 from schlagwerk.commands.options import PATH
 
 
@@ -25,7 +26,7 @@ def vocab() -> None:
 @click.option(
     "--entity-type",
     "entity_types",
-    type=click.Choice(["topic", "place", "person", "body", "event", "work"]),
+    type=click.Choice(ENTITY_TYPES),
     multiple=True,
     help="Load only these kinds of heading.",
 )

@@ -10,7 +10,7 @@ from indexing.formats.changes import (
     confidence,
     in_form_of,
     new_chains,
-    selected_classes,
+    new_classes,
 )
 from indexing.formats.fields import Field, Fields
 from indexing.formats.marc.titles import HEADING_TAGS, heading_in, links, plain, scheme_of
@@ -19,7 +19,6 @@ from indexing.records import Record, Scheme
 from indexing.results import Result, Subject
 from indexing.vocabulary.edition import GND_TYPES, TOPIC
 from indexing.vocabulary.names import split_qualifier
-from indexing.vocabulary.notations import normalise
 
 _TAGS = {
     "topic": ("650", " "),
@@ -107,10 +106,8 @@ def _new_fields(fields: Fields, record: Record, result: Result) -> Iterator[tupl
     given = [(scheme_of(field), written) for field in fields for written in field.all("a")]
     if not record.marc:
         given += [(scheme, written) for scheme, own in record.classes.items() for written in own]
-    has = {(s, notation) for s, written in given if s for notation in normalise(s, written)}
-    for scheme, entry in selected_classes(result):
-        if (scheme, entry.notation) not in has:
-            yield _class(scheme, entry.notation), entry.score
+    for scheme, entry in new_classes(result, given):
+        yield _class(scheme, entry.notation), entry.score
 
 
 def _tag_of(field: Field) -> str:

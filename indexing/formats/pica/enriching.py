@@ -10,7 +10,7 @@ from indexing.formats.changes import (
     confidence,
     in_form_of,
     new_chains,
-    selected_classes,
+    new_classes,
 )
 from indexing.formats.fields import Field, Fields
 from indexing.formats.pica.syntax import write_plain
@@ -18,7 +18,6 @@ from indexing.formats.pica.titles import HEADING_TAGS, heading_in, notations_in,
 from indexing.records import Record
 from indexing.results import Result, Subject
 from indexing.vocabulary.names import split_qualifier
-from indexing.vocabulary.notations import normalise
 
 CHECKED = "intellektuell geprüft"
 _CLASS_TAGS = {"ddc": ("045F", ""), "bk": ("045Q", "01"), "rvk": ("045R", ""), "dk": ("045X", "")}
@@ -42,7 +41,6 @@ def change(record: Record, result: Result, stamp: Stamp) -> Change:
     names = {_name_in(field) for field in headings if not heading_in(field)}
     given = [(scheme_of(field), written) for field in kept for written in notations_in(field)]
     given += [(scheme, written) for scheme, own in record.classes.items() for written in own]
-    has = {(s, notation) for s, written in given if s for notation in normalise(s, written)}
     source, added = [("A", own) for own in sources], []
     if result.checked:  # without our name, no later run replaces these fields
         source[0] = ("A", CHECKED)
@@ -65,10 +63,9 @@ def change(record: Record, result: Result, stamp: Stamp) -> Change:
         added += [
             Field("044K", number * (number != "00"), own) for own in (*map(_named, chain), source)
         ]
-    for scheme, entry in selected_classes(result):
-        if (scheme, entry.notation) not in has:
-            code = [("i", "udc")] * (scheme == "dk")
-            added.append(Field(*_CLASS_TAGS[scheme], [*code, ("a", entry.notation), *source]))
+    for scheme, entry in new_classes(result, given):
+        code = [("i", "udc")] * (scheme == "dk")
+        added.append(Field(*_CLASS_TAGS[scheme], [*code, ("a", entry.notation), *source]))
     return Change(before, kept.with_fields(in_form_of(record.pica, field) for field in added))
 
 
