@@ -42,7 +42,10 @@ def test_workers_give_the_results_of_one_process(trained, library, server, redis
     server.script = about(
         "headings", lambda a: choice(a.candidates[1:3], a.title[:40] if a.title < "K" else "Nie")
     )
-    command = ("enrich", library.new, "--limit", 50, "--llm", "always", "--precision", "0.93")
+    # Records of one title share a question, and timing decides which of them is charged for it.
+    new = trained.folder / "distinct.jsonl"
+    write_lines(new, list({r["title"]: r for r in read_lines(library.new)}.values()))
+    command = ("enrich", new, "--limit", 50, "--llm", "always", "--precision", "0.93")
     variables = {"OLLAMA_HOST": server.url, "SCHLAGWERK_LLM_API_KEY": "secret"}
     err = trained.run(*command, "-o", "workers.jsonl", **variables).err
     calls = len(server.asked)
