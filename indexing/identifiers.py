@@ -1,10 +1,11 @@
-"""GND ids, ISBNs and DOIs."""
+"""GND ids, ISBNs, DOIs and arXiv ids."""
 
 import re
 from urllib.parse import unquote
 
 GND_ID = re.compile(r"\d{1,9}-?[\dX]")
 _ISBN = re.compile(r"(?<![\d-])(?:97[89][ -]?)?(?:\d[ -]?){9}[\dXx](?![\d-])")
+_ARXIV = re.compile(r"(?i)arxiv(?:\.org/(?:abs|pdf)/|[.:] ?)(\d{4}\.\d{4,5}|[a-z.-]+/\d{7})")
 _DOI = re.compile(r"\b10\.\d{4,9}/[^\s\"]{1,200}")
 
 
@@ -27,6 +28,10 @@ def isbn10(isbn: str) -> str:
     """The older form, or nothing where there is none."""
     check = sum(place * int(digit) for place, digit in enumerate(isbn[3:12], 1)) % 11
     return isbn[3:12] + "0123456789X"[check] if isbn.startswith("978") else ""
+
+
+def arxiv_id_in(text: str) -> str:
+    return match[1] if (match := _ARXIV.search(text)) else ""
 
 
 def doi_in(text: str) -> str:

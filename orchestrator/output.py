@@ -34,7 +34,10 @@ class Output:
     def write(self, ledger: Ledger, job: Job) -> Counter[str]:
         """Returns how many records were "checked", and for a catalogue what became of them."""
         counts: Counter[str] = Counter()
-        pairs = self._pairs(ledger, job, counts)
+        has_reviews = ledger.reviews.count() > 0
+        pairs = ledger.jobs.pairs(job, self.decisions)
+        if has_reviews:
+            pairs = self._reviewed(ledger, job, counts)
         if self.is_for_catalogue:
             day = dt.datetime.fromtimestamp(job.created, ZoneInfo(self.timezone)).date()
             delivery = Delivery(
@@ -42,7 +45,7 @@ class Output:
             )
             with opened(self.path) as stream:
                 counts.update(delivery.write(pairs, stream))
-        elif ledger.reviews.count():
+        elif has_reviews:
             write_results(
                 (own.model_dump_json().encode() for _, own in pairs), self.path, self.format
             )
@@ -50,13 +53,11 @@ class Output:
             write_results(ledger.jobs.results(job, self.decisions), self.path, self.format)
         return counts
 
-    def _pairs(
+    def _reviewed(
         self, ledger: Ledger, job: Job, counts: Counter[str]
     ) -> Iterator[tuple[Record, Result]]:
         # A review turns any decision into "accept", even a failure.
-        wanted = self.decisions
-        if "accept" in wanted and ledger.reviews.count():
-            wanted = ()
+        wanted = () if "accept" in self.decisions else self.decisions
         for record, result in ledger.reviews.applied(ledger.jobs.pairs(job, wanted)):
             if not self.decisions or result.decision in self.decisions:
                 counts["checked"] += result.checked is not None

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 from indexing.agents.meta import MetaAgent
 from indexing.llm.questions import Answers
 from indexing.settings import AgenticConfig
-from orchestrator.ledger.tally import Tally
 from schlagwerk.progress import count, say
 from schlagwerk.settings import Settings
 
 if TYPE_CHECKING:
     from indexing.llm.client import LanguageModel
+    from orchestrator.ledger.tally import Tally
 
 
 def connect(settings: Settings, config: AgenticConfig | None = None) -> Answers | None:
@@ -42,7 +42,7 @@ def say_its_weight(meta: MetaAgent) -> None:
         say("The language model only explains: in training it did not improve on the ranker.")
 
 
-def say_its_cost(tally: Tally, budget: int) -> None:
+def say_its_cost(tally: "Tally", budget: int) -> None:
     say(
         f"The language model was asked about {count(tally.llm_records, 'record')}: "
         f"{count(tally.llm_calls, 'call')}, {count(tally.llm_tokens, 'token')}, "

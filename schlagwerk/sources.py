@@ -1,21 +1,26 @@
 """Reaches the outside sources from a command, and says what they have done."""
 
 from collections import Counter
+from typing import TYPE_CHECKING
 
-from indexing.remote.gate import LocalSlate, Slate
-from indexing.remote.researcher import Researcher
-from orchestrator.ledger import Ledger
-from orchestrator.ledger.jobs import Job
-from schlagwerk.locks import shared_broker
 from schlagwerk.progress import count, say
 from schlagwerk.settings import Settings
-from workers.slate import SharedSlate
+
+if TYPE_CHECKING:
+    from indexing.remote.researcher import Researcher
+    from orchestrator.ledger import Ledger
+    from orchestrator.ledger.jobs import Job
 
 
-def researcher(settings: Settings, sources: tuple[str, ...]) -> Researcher | None:
+def researcher(settings: Settings, sources: tuple[str, ...]) -> "Researcher | None":
     """Beside running workers, it keeps the limits together with them."""
     if not sources:
         return None
+    from indexing.remote.gate import LocalSlate, Slate
+    from indexing.remote.researcher import Researcher
+    from schlagwerk.locks import shared_broker
+    from workers.slate import SharedSlate
+
     broker = shared_broker(settings)
     slate: Slate = SharedSlate(broker.client) if broker and broker.answers() else LocalSlate()
     return Researcher(sources, settings.source_access, slate)
@@ -26,7 +31,7 @@ def say_what_they_lack(settings: Settings) -> None:
         say("The source web only follows links. For its search, set SCHLAGWERK_TAVILY_API_KEY.")
 
 
-def say_their_use(ledger: Ledger, job: Job) -> None:
+def say_their_use(ledger: "Ledger", job: "Job") -> None:
     asked, found, failed = (
         ledger.jobs.counters(f"{job.id} {own}") for own in ("asked", "found", "failed")
     )

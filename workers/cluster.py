@@ -20,7 +20,7 @@ from workers import lifeline
 from workers.broker import Broker
 
 START_TIMEOUT = 20
-SUPERVISED = "SCHLAGWERK_SUPERVISED"
+SUPERVISED = "_SCHLAGWERK_SUPERVISED"
 MAX_MEMORY = "2gb"
 _MAX_SOCKET_FOLDER = 60  # a socket's whole path may have about 100 bytes
 MOST_RESTARTS, RESTART_SPAN = 5, 30

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from indexing.formats.fields import Entry
-from indexing.formats.layouts import flat_record
 from indexing.formats.marc import titles as marc
 from indexing.formats.pica import titles as pica
+from indexing.formats.readers.layouts import flat_record
 from indexing.formats.rows import (
     ID_SEPARATORS,
     Columns,

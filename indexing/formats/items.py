@@ -1,29 +1,32 @@
 """A document's items: MARC and PICA entries, or rows of named values."""
 
 import itertools
+import logging
 import re
 from collections.abc import Iterator
 
 from indexing.errors import InputError
-from indexing.formats.bibtex import read_bibtex
-from indexing.formats.documents import Document
-from indexing.formats.excel import read_workbook
 from indexing.formats.fields import Entry
-from indexing.formats.jsonl import MAX_DOCUMENT, read_json_rows
 from indexing.formats.lines import Line, lines_of
 from indexing.formats.marc.binary import read_binary
 from indexing.formats.marc.mnemonic import read_mnemonic
 from indexing.formats.pica.syntax import read_pica
-from indexing.formats.ris import read_ris
+from indexing.formats.readers.annif import read_annif
+from indexing.formats.readers.bibtex import read_bibtex
+from indexing.formats.readers.excel import read_workbook
+from indexing.formats.readers.jsonl import MAX_DOCUMENT, read_json_rows
+from indexing.formats.readers.ris import read_ris
+from indexing.formats.readers.table import HEADER_LINES, read_table_rows
 from indexing.formats.rows import Columns, Row
-from indexing.formats.table import HEADER_LINES, read_table_rows
+from indexing.formats.streams import Document
 from indexing.formats.telling import tell
-from indexing.formats.texts import read_pdf, read_plain, read_short_texts
-from indexing.formats.xml import read_xml
+from indexing.formats.texts import read_pdf, read_plain
 
 _TEXT_SUFFIXES = ("", ".txt", ".text", ".md")
 # Records in a format that is not read: EndNote's, the Web of Science's, MARC or Pica3 on a screen.
 _TAGGED = re.compile(r"(\d{3,4}|%[A-Z\d]|[A-Z][A-Z\d])[ \t]")
+
+log = logging.getLogger("schlagwerk")
 
 
 def read_items(
@@ -42,13 +45,13 @@ def _read(document: Document, columns: Columns, named: str | None) -> Iterator[E
     lines = lines_of(document)
     match named or tell(document):
         case "marc":
-            return read_binary(document) if b"\x1e" in document.head else read_xml(document)
+            return read_binary(document) if b"\x1e" in document.head else _read_xml(document)
         case "mrk":
             return read_mnemonic(lines)
         case "pica":
-            return read_pica(document) if tell(document) != "xml" else read_xml(document)
+            return read_pica(document) if tell(document) != "xml" else _read_xml(document)
         case "xml" | "marcxml":
-            return read_xml(document)
+            return _read_xml(document)
         case "xlsx":
             return read_workbook(document, columns)
         case "pdf":
@@ -58,7 +61,9 @@ def _read(document: Document, columns: Columns, named: str | None) -> Iterator[E
         case "bibtex":
             return read_bibtex(lines)
         case "annif":
-            return read_short_texts(lines)
+            if document.head.startswith(b"<"):
+                log.info("%s is read as texts. A vocabulary goes to `vocab load`.", document.name)
+            return read_annif(lines)
         case "jsonl":
             if re.match(rb'\W*(\[|"\w+"\s*:\s*\[\s*\{)', document.head):  # all may be one line
                 lines = lines_of(document, MAX_DOCUMENT)
@@ -72,6 +77,12 @@ def _read(document: Document, columns: Columns, named: str | None) -> Iterator[E
     if named == "text" or (may_be_text and (document.key or _is_prose(head, columns))):
         return iter([read_plain(document, lines)])
     return read_table_rows(lines, columns, document.name)
+
+
+def _read_xml(document: Document) -> Iterator[Entry | Row]:
+    from indexing.formats.readers.xml import read_xml
+
+    return read_xml(document)
 
 
 def _is_prose(head: list[Line], columns: Columns) -> bool:

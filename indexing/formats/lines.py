@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from indexing.errors import InputError
-from indexing.formats.documents import MAX_RECORD, Document, documents
+from indexing.formats.documents import documents
+from indexing.formats.rows import COLOUR_CODE
+from indexing.formats.streams import MAX_RECORD, Document
 
 MAX_LINE = MAX_RECORD
 _UNDECODED = re.compile("[\udc80-\udcff]+")
@@ -67,4 +69,6 @@ def _mend(text: str, fallback: str) -> str:
     except UnicodeEncodeError:
         wrong = _UNDECODED if _SURELY_UTF8.search(text) else _NOT_ASCII
         text = wrong.sub(recoded, text.lstrip("\ufeff"))
+    if "\x1b" in text:
+        text = COLOUR_CODE.sub("", text)
     return text.replace("\0", "").rstrip("\x1a").lstrip("\ufeff")

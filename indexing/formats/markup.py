@@ -5,7 +5,6 @@ the parser never sees a DOCTYPE, whose entities could name other files.
 """
 
 import codecs
-import html
 import html.entities
 import re
 from collections.abc import Iterator
@@ -14,13 +13,12 @@ from typing import NamedTuple
 from lxml import etree
 from lxml.etree import _Element as Element
 
-from indexing.formats.documents import HEAD, MAX_RECORD, Document
 from indexing.formats.fields import TOO_LONG
 from indexing.formats.lines import decode
-from indexing.formats.rows import clean
+from indexing.formats.rows import clean, legal
+from indexing.formats.streams import HEAD, MAX_RECORD, Document
 
 _PARSER = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
-_ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ILLEGAL_NUMBER = re.compile(r"#(0*([0-8]|1[124-9]|2\d|3[01])|x0*([0-8bcef]|1[\da-f]));", re.I)
 _CONTENT = re.compile(rb"[<:](datafield|subf|a001|RecordReference)\b")
 _ENTITY = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(#?\w+;)?", re.DOTALL)
@@ -44,20 +42,6 @@ def text_in(element: Element | None) -> str:
 
 def texts_in(element: Element, path: str) -> list[str]:
     return list(dict.fromkeys(filter(None, map(text_in, element.iterfind(path)))))
-
-
-def without_tags(text: str) -> str:
-    """Publishers' abstracts are often HTML."""
-    if "<" not in text and "&" not in text:
-        return text
-    if not re.search(r"<(/\w[\w:]*|br\s*/?|p)>|&#?\w+;", text, re.IGNORECASE):
-        return text
-    inline = re.sub(r"</?(\w+:)?(b|i|em|strong|su[bp]|italic|bold)>", "", text, flags=re.IGNORECASE)
-    return clean(html.unescape(re.sub(r"</?[a-zA-Z][^<>]*>", " ", inline)))
-
-
-def legal(text: str) -> str:
-    return _ILLEGAL.sub(" ", text)
 
 
 def mended(text: str) -> str:

@@ -10,8 +10,8 @@ from indexing.errors import InputError
 from indexing.formats.conversion import kind_of, to_record
 from indexing.formats.lines import decode
 from indexing.formats.markup import declared_encoding, mended, name_of, text_in
+from indexing.formats.readers.xml import read_element
 from indexing.formats.rows import clean
-from indexing.formats.xml import read_element
 from indexing.records import Record
 
 _REMEDIES = {

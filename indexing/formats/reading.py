@@ -10,9 +10,10 @@ from pathlib import Path
 
 from indexing.errors import InputError, LimitError
 from indexing.formats.conversion import COLUMNS, kind_of, to_record
-from indexing.formats.documents import Document, documents
+from indexing.formats.documents import documents
 from indexing.formats.items import read_items
 from indexing.formats.rows import Row, clean, text_of
+from indexing.formats.streams import Document
 from indexing.formats.telling import tell
 from indexing.formats.texts import split_text
 from indexing.records import Record

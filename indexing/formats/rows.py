@@ -1,5 +1,6 @@
-"""Named values from JSON Lines, CSV or TSV: what records, headings and classes are read from."""
+"""Rows of named values, which records, headings and classes are read from, and their texts."""
 
+import html
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -7,10 +8,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-# Colour codes, control characters, non-sorting marks, soft hyphens and stray surrogates.
+COLOUR_CODE = re.compile("\x1b\\[[0-9;]*[mK]")
+# Control characters, non-sorting marks, soft hyphens and stray surrogates.
 _UNPRINTABLE = re.compile(
-    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\x88\x89\x98\x9c\xad\u200b\ufeff\ud800-\udfff]"
+    f"{COLOUR_CODE.pattern}|[\x00-\x08\x0e-\x1f\x7f\x88\x89\x98\x9c\xad\u200b\ufeff\ud800-\udfff]"
 )
+_ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _GND_PREFIX = re.compile(r"(https?://d-nb\.info/gnd/|\(DE-588\)|gnd[:/]) *", re.IGNORECASE)
 _PRINTED_LIST = re.compile(r"""\s*\[\s*+(["'].*["'])?\s*\]\s*""", re.DOTALL)
 _LONGEST_NAME = 200
@@ -80,6 +83,21 @@ def clean(text: str) -> str:
     if text.isprintable() and "  " not in text:  # nearly all text, and ten times as fast
         return unicodedata.normalize("NFC", text).strip()
     return " ".join(unicodedata.normalize("NFC", _UNPRINTABLE.sub("", text)).split())
+
+
+def without_tags(text: str) -> str:
+    """Publishers' abstracts are often HTML."""
+    if "<" not in text and "&" not in text:
+        return text
+    if not re.search(r"<(/\w[\w:]*|br\s*/?|p)>|&#?\w+;", text, re.IGNORECASE):
+        return text
+    inline = re.sub(r"</?(\w+:)?(b|i|em|strong|su[bp]|italic|bold)>", "", text, flags=re.IGNORECASE)
+    return clean(html.unescape(re.sub(r"</?[a-zA-Z][^<>]*>", " ", inline)))
+
+
+def legal(text: str) -> str:
+    """Without what XML cannot hold."""
+    return _ILLEGAL.sub(" ", text)
 
 
 def heading_id(reference: str) -> str:

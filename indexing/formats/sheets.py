@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from indexing.formats.excel import MAX_ROWS
-from indexing.formats.markup import legal
+from indexing.formats.readers.excel import MAX_ROWS
+from indexing.formats.rows import legal
 from indexing.records import SCHEMES, Scheme
 from indexing.results import Result
 

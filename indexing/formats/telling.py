@@ -4,9 +4,10 @@ import re
 from typing import Literal
 
 from indexing.errors import InputError
-from indexing.formats.documents import Document
 from indexing.formats.lines import decode
 from indexing.formats.names import SourceFormat
+from indexing.formats.readers.annif import is_annif
+from indexing.formats.streams import Document
 
 _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "an old Office document. Save it as .xlsx or CSV",
@@ -23,7 +24,6 @@ _LINES: dict[SourceFormat | Literal["turtle"], str] = {
     "ris": r"TY {1,2}- |PMID- \d",
     "bibtex": r"@[a-zA-Z]+\s*(\{|\(\s*+[^\s,=]*\s*[,=])",
     "turtle": r"(?i:@?prefix)\s+[\w.-]*:\s*<|@base\s|<\w+:[^>\s]+>\s+(a\s|<\w+:)",
-    "annif": r"[^\t\n]*\t\"?<\w+:[^>\s]+>",
 }
 _FIRST_LINES = 50
 
@@ -55,9 +55,12 @@ def tell(document: Document) -> SourceFormat | Literal["turtle"]:
     if _JSON.match(lines[0]) or any(re.match(r'\s*\{\s*".*\}\s*$', line) for line in lines[:3]):
         return "jsonl"
     uncommented = [line for line in lines if not line.startswith(("#", "%", "```"))]
-    for place, line in enumerate(uncommented[:_FIRST_LINES]):
-        for name, pattern in _LINES.items():
-            # Below a header, a column of addresses is a table like any other.
-            if re.match(pattern, line) and (name != "annif" or not place):
-                return name
-    return "csv"
+    by_line = (
+        name
+        for line in uncommented[:_FIRST_LINES]
+        for name, pattern in _LINES.items()
+        if re.match(pattern, line)
+    )
+    if (name := next(by_line, None)) == "turtle" or not is_annif(uncommented[:_FIRST_LINES]):
+        return name or "csv"
+    return "annif"

@@ -1,12 +1,12 @@
-"""A text or a PDF as one record, and Annif's corpus of short texts."""
+"""A text or a PDF as one record."""
 
 import logging
 import re
 from collections.abc import Iterator
 
-from indexing.formats.documents import Document
 from indexing.formats.lines import Line, decode
 from indexing.formats.rows import Row
+from indexing.formats.streams import Document
 from indexing.text import MAX_ABSTRACT
 
 LONGEST_TITLE = 200
@@ -23,17 +23,6 @@ def split_text(text: str) -> tuple[str, str]:
         first, *rest = re.split(r"(?<=[.!?])\s", text.strip(), maxsplit=1)
         return (first, "".join(rest)) if len(first) <= LONGEST_TITLE else ("", text)
     return title, abstract
-
-
-def read_short_texts(lines: Iterator[Line]) -> Iterator[Row]:
-    for line in lines:
-        text, _, rest = line.text.partition("\t")
-        if len(text) > 1 and text[0] == text[-1] == '"' and '"' not in text[1:-1].replace('""', ""):
-            text = text[1:-1].replace('""', '"')  # a spreadsheet has saved it
-        subjects = rest.partition("\t")[0].strip('"\n')
-        is_comment = not subjects and text.startswith(("# ", "```"))
-        if line.error or (line.text.strip() and not is_comment):
-            yield Row(line.number, {"text": text, "subjects": subjects}, line.error)
 
 
 def read_plain(document: Document, lines: Iterator[Line]) -> Row:

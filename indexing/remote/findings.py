@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from indexing.hints import Hints
+from indexing.identifiers import arxiv_id_in
 from indexing.records import Record
 from indexing.text import MAX_ABSTRACT, MAX_TITLE
 
@@ -24,6 +25,10 @@ class Work(BaseModel):
     def of(cls, record: Record) -> "Work":
         texts = {"title": record.title[:MAX_TITLE], "abstract": record.abstract[:MAX_ABSTRACT]}
         return cls(**record.model_dump(include=set(cls.model_fields)) | texts)
+
+    @property
+    def arxiv_id(self) -> str:
+        return arxiv_id_in(" ".join([self.doi, *self.links]))
 
 
 class Question(NamedTuple):

@@ -1,15 +1,17 @@
 """A record from nothing but a DOI, an arXiv id, an ISBN or an address."""
 
 import re
+from typing import TYPE_CHECKING
 
 from indexing.errors import InputError
 from indexing.formats.texts import split_text
-from indexing.identifiers import doi_in, isbns_in
+from indexing.identifiers import arxiv_id_in, doi_in, isbns_in
 from indexing.records import Record
 from indexing.remote.findings import Findings, Work
 from indexing.remote.gate import Failure
-from indexing.remote.papers import arxiv_id
-from indexing.remote.researcher import Researcher
+
+if TYPE_CHECKING:
+    from indexing.remote.researcher import Researcher
 
 
 def named_work(text: str) -> tuple[Work, str] | None:
@@ -19,16 +21,15 @@ def named_work(text: str) -> tuple[Work, str] | None:
         return Work(isbns=isbns), "k10plus"
     if re.search(r"\s", text):
         return None
-    if own := arxiv_id(
-        Work(links=[f"arxiv:{text}" if re.fullmatch(r"\d{4}\.\d{4,5}(v\d+)?", text) else text])
-    ):
+    is_bare = re.fullmatch(r"\d{4}\.\d{4,5}(v\d+)?", text)
+    if own := arxiv_id_in(f"arxiv:{text}" if is_bare else text):
         return Work(links=[f"https://arxiv.org/abs/{own}"]), "arxiv"
     if re.match(r"(?i)(https?://(dx\.)?doi\.org/)?10\.", text) and (doi := doi_in(text)):
         return Work(doi=doi), "crossref"
     return (Work(links=[text]), "web") if re.match("(?i)https?://", text) else None
 
 
-def identify(text: str, work: Work, usual: str, researcher: Researcher | None) -> Record:
+def identify(text: str, work: Work, usual: str, researcher: "Researcher | None") -> Record:
     outcomes = []
     sources = researcher.sources.values() if researcher else []
     for source in sorted(sources, key=lambda source: source.name == "web"):

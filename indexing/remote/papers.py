@@ -10,8 +10,8 @@ from urllib.parse import quote
 from lxml import etree
 from pydantic import Field
 
-from indexing.formats.markup import text_in, texts_in, without_tags
-from indexing.formats.rows import clean, text_of, texts_of
+from indexing.formats.markup import text_in, texts_in
+from indexing.formats.rows import clean, text_of, texts_of, without_tags
 from indexing.remote import matching
 from indexing.remote.client import Client
 from indexing.remote.findings import Findings, Passage, Question, Work
@@ -19,18 +19,12 @@ from indexing.remote.source import Source, quoted
 from indexing.text import MAX_ABSTRACT, Text
 
 HITS, LONGEST_QUERY = 5, 300
-_ARXIV = re.compile(r"(?i)arxiv(?:\.org/(?:abs|pdf)/|[.:] ?)(\d{4}\.\d{4,5}|[a-z.-]+/\d{7})")
 _HEADLINE = re.compile(r"^(?i:abstract|summary|zusammenfassung|kurzfassung)\b(?! [a-z]|-\w)[\s:.]*")
 
 
 class Paper(Work):
     address: str
     keywords: list[str] = Field(default_factory=list)
-
-
-def arxiv_id(work: Work) -> str:
-    found = _ARXIV.search(" ".join([work.doi, *work.links]))
-    return found[1] if found else ""
 
 
 class PaperIndex(Source):
@@ -85,7 +79,7 @@ class Crossref(PaperIndex):
     probe = Question("id", "10.1002/jor.1100150407")
 
     def identifier(self, work: Work) -> str:
-        return "" if arxiv_id(work) and "arxiv" in work.doi else work.doi
+        return "" if work.arxiv_id and "arxiv" in work.doi else work.doi
 
     def papers(self, question: Question, work: Work, client: Client) -> list[Paper]:
         if question.kind == "id":
@@ -118,7 +112,7 @@ class Arxiv(PaperIndex):
     probe = Question("id", "1605.08386")
 
     def identifier(self, work: Work) -> str:
-        return arxiv_id(work)
+        return work.arxiv_id
 
     def might_have(self, work: Work) -> bool:
         """Each question takes three seconds, and it has no books and little German."""
@@ -156,7 +150,7 @@ class SemanticScholar(PaperIndex):
     probe = Question("id", "DOI:10.1002/jor.1100150407")
 
     def identifier(self, work: Work) -> str:
-        return f"ARXIV:{own}" if (own := arxiv_id(work)) else work.doi and f"DOI:{work.doi}"
+        return f"ARXIV:{own}" if (own := work.arxiv_id) else work.doi and f"DOI:{work.doi}"
 
     def papers(self, question: Question, work: Work, client: Client) -> list[Paper]:
         fields, is_lookup = "title,abstract,authors,year", question.kind == "id"

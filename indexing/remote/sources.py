@@ -1,34 +1,36 @@
 """The sources that a job has turned on, and what each of them can be asked about a record."""
 
 from functools import lru_cache
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from indexing.agents.case import Case
 from indexing.remote.choices import parse_choice
 from indexing.remote.findings import Findings, Question
-from indexing.remote.lobid import Lobid
-from indexing.remote.papers import Arxiv, Crossref, SemanticScholar
-from indexing.remote.source import Source
-from indexing.remote.sru import Catalogue
-from indexing.remote.web import Web
 from indexing.text import CAPITAL
 
-_KINDS: dict[str, type[Source]] = {
-    "lobid": Lobid,
-    "crossref": Crossref,
-    "arxiv": Arxiv,
-    "semanticscholar": SemanticScholar,
-    "web": Web,
+if TYPE_CHECKING:
+    from indexing.remote.source import Source
+
+# By name, so that a job without sources imports no HTTP client.
+_KINDS = {
+    "lobid": "lobid:Lobid",
+    "crossref": "papers:Crossref",
+    "arxiv": "papers:Arxiv",
+    "semanticscholar": "papers:SemanticScholar",
+    "web": "web:Web",
 }
 
 
 @lru_cache(maxsize=8)
-def open_sources(choices: tuple[str, ...]) -> dict[str, Source]:
+def open_sources(choices: tuple[str, ...]) -> dict[str, "Source"]:
     return {
-        name: _KINDS.get(name, Catalogue)(name, url) for name, url in map(parse_choice, choices)
+        name: resolve_name(f"{__package__}.{_KINDS.get(name, 'sru:Catalogue')}")(name, url)
+        for name, url in map(parse_choice, choices)
     }
 
 
-def questions(source: Source, case: Case) -> list[Question]:
+def questions(source: "Source", case: Case) -> list[Question]:
     found = case.findings.get(source.name, Findings())
     if case.plan.work is None or found.problem:
         return []

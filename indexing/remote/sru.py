@@ -1,6 +1,5 @@
 """A union catalogue over SRU: what its librarians gave the same work, or similar ones."""
 
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,11 +9,11 @@ from typing import NamedTuple
 import httpx
 
 from indexing.formats.conversion import all_headings, kind_of, to_record
-from indexing.formats.documents import Document
 from indexing.formats.fields import Entry
 from indexing.formats.markup import root_name
+from indexing.formats.readers.xml import read_xml
 from indexing.formats.rows import clean
-from indexing.formats.xml import read_xml
+from indexing.formats.streams import Document
 from indexing.hints import ClassHint, HeadingHint, Hints
 from indexing.identifiers import isbn10
 from indexing.records import Record
@@ -207,7 +206,7 @@ def _page(start: int, content: bytes) -> list[tuple[int, int, list[Hit]]]:
             f"it refuses the query ({clean((refusal[1] or b'').decode(errors='replace'))[:100]})"
         )
     total = int(re.findall(rb"numberOfRecords[^>]*>\s*(\d{1,12})", content)[0])
-    items = list(read_xml(Document("reply", content, io.BytesIO(content))))
+    items = list(read_xml(Document.of("reply", content)))
     if (size or items) and all(item.error for item in items):  # also records in another schema
         raise ValueError
     titles = (item for item in items if not item.error and kind_of(item) == "title")

@@ -1,6 +1,5 @@
 """The page or PDF that a record links to, and a web search through Tavily."""
 
-import io
 import json
 import re
 from collections.abc import Sequence
@@ -8,10 +7,10 @@ from contextlib import suppress
 
 from lxml import etree, html
 
-from indexing.formats.documents import Document
 from indexing.formats.lines import decode
 from indexing.formats.markup import text_in
 from indexing.formats.rows import clean, text_of
+from indexing.formats.streams import Document
 from indexing.formats.texts import read_pdf
 from indexing.remote import matching
 from indexing.remote.client import Client, Reply
@@ -99,7 +98,7 @@ def main_text(reply: Reply) -> tuple[str, str]:
             f"the link answers with status {reply.status}", weight=int(reply.status > 404)
         )
     if content.lstrip().startswith(b"%PDF-"):
-        if (row := read_pdf(Document("link", content, io.BytesIO(content)))).error:
+        if (row := read_pdf(Document.of("link", content))).error:
             raise Failure(row.error.partition(" (")[0].partition(".")[0], weight=0)
         return clean(row.values["title"]), clean(row.values["text"])
     if reply.is_html:

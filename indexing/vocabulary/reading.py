@@ -7,10 +7,11 @@ from typing import Any
 
 from indexing.errors import InputError
 from indexing.formats.conversion import kind_of
-from indexing.formats.documents import Document, documents
+from indexing.formats.documents import documents
 from indexing.formats.fields import Entry
 from indexing.formats.items import read_items
 from indexing.formats.lines import decode, lines_of
+from indexing.formats.readers.annif import read_annif
 from indexing.formats.rows import (
     ID_SEPARATORS,
     Columns,
@@ -20,13 +21,14 @@ from indexing.formats.rows import (
     text_of,
     texts_of,
 )
+from indexing.formats.streams import Document
+from indexing.formats.telling import tell
 from indexing.vocabulary.authorities import add_authority
 from indexing.vocabulary.edition import GND_TYPES, MAX_ID, MAX_NAME, TOPIC, Edition, Heading
 from indexing.vocabulary.linked import PROPERTIES, Graph, lobid_statements
 from indexing.vocabulary.notations import normalise
 from indexing.vocabulary.triples import read_statements, syntax_of
 
-_ANNIF = re.compile(r'\s*"?<?\w+://[^\s>]+>?"? *\t')
 _FIELDS = {
     "id": "gnd_id gnd gnd_nummer gnd_identifier uri",
     "label": "preferred_name pref_label schlagwort benennung bezeichnung name",
@@ -92,7 +94,7 @@ def _read_entries(document: Document, language: str, edition: Edition) -> None:
     head = decode(document.head)
     items = (
         _annif_rows(document)
-        if _ANNIF.match(head)
+        if tell(document) == "annif"
         else sound_items(document, _columns(head, language))
     )
     graph = Graph(language)
@@ -125,19 +127,13 @@ def _with_lobid(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _annif_rows(document: Document) -> Iterator[tuple[str, Entry | Row]]:
-    for line in lines_of(document):
-        where = f"{document.name}, line {line.number}"
-        if line.error:
-            raise InputError(f"{where}: {line.error}.")
-        if line.text.strip():
-            cells = map(_unquoted, line.text.split("\t"))
-            yield where, Row(line.number, dict(zip(("id", "label"), cells, strict=False)))
-
-
-def _unquoted(cell: str) -> str:
-    """Annif quotes nothing, but a spreadsheet that has saved the file does."""
-    quoted = re.fullmatch(r'"((?:[^"]|"")*)"', cell.strip())
-    return quoted[1].replace('""', '"') if quoted else cell
+    for row in read_annif(lines_of(document)):
+        where, address = f"{document.name}, {row.where}", row.values["subjects"]
+        if row.error:
+            raise InputError(f"{where}: {row.error}.")
+        if len(address.split()) > 1:
+            raise InputError(f"{where} has several addresses. Texts go to `schlagwerk train`.")
+        yield where, Row(row.line, {"id": address, "label": row.values["text"]})
 
 
 def required(row: Row, name: str, where: str, limit: int, language: str = "de") -> str:

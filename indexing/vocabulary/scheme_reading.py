@@ -7,11 +7,11 @@ from pathlib import Path
 from lxml import etree
 
 from indexing.errors import InputError
-from indexing.formats.documents import Document
 from indexing.formats.fields import Entry as MarcEntry
 from indexing.formats.items import read_items
 from indexing.formats.markup import root_name
 from indexing.formats.rows import Columns, Row, clean, heading_id, items_of, text_of
+from indexing.formats.streams import Document
 from indexing.records import SCHEMES, Scheme
 from indexing.vocabulary.edition import MAX_ID, MAX_NAME, Edition
 from indexing.vocabulary.linked import PROPERTIES, Graph

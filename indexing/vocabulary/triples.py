@@ -6,10 +6,10 @@ from collections.abc import Container, Iterator
 from typing import Any
 
 from indexing.errors import InputError
-from indexing.formats.documents import Document
 from indexing.formats.lines import decode
 from indexing.formats.markup import root_name
 from indexing.formats.rows import clean
+from indexing.formats.streams import Document
 from indexing.formats.telling import tell
 
 Statement = tuple[str, str, str, str]

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from indexing.errors import InputError
-from indexing.formats.documents import NOT_DATA
+from indexing.formats.archives import NOT_DATA
 from indexing.formats.reading import read_records
 from indexing.formats.rows import clean
 from indexing.records import Record

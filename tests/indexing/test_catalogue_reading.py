@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from indexing.errors import InputError
-from indexing.formats import documents, markup
+from indexing.formats import markup, streams
 from indexing.formats.reading import read_records
 from tests.catalogues import (
     EDITS,
@@ -280,7 +280,7 @@ def test_limits(read, monkeypatch):
         read(zipped({"a.csv": b"title\n" + b"a" * 50_000_000}))
     with pytest.raises(InputError, match="packed over 3 times"):
         read(gzip.compress(gzip.compress(gzip.compress(gzip.compress(b"title\na\n")))))
-    for module in (documents, markup):
+    for module in (streams, markup):
         monkeypatch.setattr(module, "MAX_RECORD", 1000)
     for content in (marcxml(MARC), packed_pica(PICA)):
         records = read(content.replace("Flur", "x" * 3_000_000))

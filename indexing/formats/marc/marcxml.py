@@ -3,7 +3,7 @@
 from lxml import etree
 
 from indexing.formats.fields import Fields
-from indexing.formats.markup import legal
+from indexing.formats.rows import legal
 
 OPENING = (
     b'<?xml version="1.0" encoding="UTF-8"?>\n<collection xmlns="http://www.loc.gov/MARC21/slim">\n'

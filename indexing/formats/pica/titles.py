@@ -4,8 +4,7 @@ import re
 from typing import Any
 
 from indexing.formats.fields import Field, Fields
-from indexing.formats.markup import without_tags
-from indexing.formats.rows import clean, gnd_id, heading_id
+from indexing.formats.rows import clean, gnd_id, heading_id, without_tags
 from indexing.records import Scheme
 
 HEADING_TAGS = ("041A", "044H", "044K", "044L")

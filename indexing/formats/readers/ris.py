@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from indexing.formats.fields import TOO_LONG
 from indexing.formats.lines import MAX_LINE, Line
-from indexing.formats.markup import without_tags
-from indexing.formats.rows import Row
+from indexing.formats.rows import Row, without_tags
 
 _TAGGED = re.compile(r"\s*([A-Z][A-Z0-9])[ \xa0]{1,2}[-\u2013](?:\s|$)")
 _PUBMED = re.compile(r"([A-Z][A-Z0-9]{1,3}) {0,2}-(?: |\s*$)")

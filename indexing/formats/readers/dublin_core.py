@@ -5,7 +5,8 @@ from typing import Any
 
 from lxml.etree import _Element as Element
 
-from indexing.formats.markup import text_in, texts_in, without_tags
+from indexing.formats.markup import text_in, texts_in
+from indexing.formats.rows import without_tags
 
 _CLASS = re.compile(r"(?:info:eu-repo/classification/ddc/|ddc:\s*)?(\d{3}(?:\.\d+)?)(?: (\D.*))?")
 

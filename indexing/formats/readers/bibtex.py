@@ -8,8 +8,7 @@ from typing import Any
 
 from indexing.formats.fields import TOO_LONG
 from indexing.formats.lines import MAX_LINE, Line
-from indexing.formats.markup import without_tags
-from indexing.formats.rows import Row
+from indexing.formats.rows import Row, without_tags
 from indexing.text import MAX_ABSTRACT
 
 _START = re.compile(r"(?:^|(?<=\}))\s*@\s*([a-zA-Z]+)\s*[{(]")

@@ -1,18 +1,17 @@
 """What an XML file's records are: MARC, PICA, Dublin Core or ONIX, in any envelope."""
 
-import io
 import re
 from collections.abc import Iterator
 
 from lxml.etree import _Element as Element
 
 from indexing.errors import InputError
-from indexing.formats.documents import Document
-from indexing.formats.dublin_core import read_dublin_core
 from indexing.formats.fields import Entry, Field, Fields
 from indexing.formats.markup import Unit, name_of, root_name, text_in, units
-from indexing.formats.onix import read_product
+from indexing.formats.readers.dublin_core import read_dublin_core
+from indexing.formats.readers.onix import read_product
 from indexing.formats.rows import Row, clean
+from indexing.formats.streams import Document
 
 _ENVELOPES = ("searchRetrieveResponse", "OAI-PMH")
 _ID = re.compile(r"""tag=["'](?:001["']\s*>|003@["']\s*>\s*<[^<>]*>)([^<>]{1,200})<""")
@@ -56,7 +55,7 @@ def _items(unit: Unit, name: str) -> Iterator[Entry | Row]:
         yield item
     elif (packed := element.findtext("{*}recordData", "").strip()).startswith("<"):
         content = packed.encode()  # SRU's recordPacking=string
-        for inner in units(Document(name, content, io.BytesIO(content)), "record"):
+        for inner in units(Document.of(name, content), "record"):
             yield from _items(inner._replace(line=unit.line), name)
     elif element.find("{*}header[@status='deleted']") is None:
         cause = "it is neither MARC, PICA nor Dublin Core. Ask the server for one of these"

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from indexing.errors import InputError
-from indexing.formats.documents import Document
 from indexing.formats.lines import Line
+from indexing.formats.readers.table import NoHeader, read_table_rows
 from indexing.formats.rows import Columns, Row
-from indexing.formats.table import NoHeader, read_table_rows
+from indexing.formats.streams import Document
 
 MAX_ROWS, MAX_COLUMNS = 1_048_576, 256
 

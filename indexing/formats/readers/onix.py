@@ -5,7 +5,8 @@ from typing import Any
 
 from lxml.etree import _Element as Element
 
-from indexing.formats.markup import name_of, text_in, without_tags
+from indexing.formats.markup import name_of, text_in
+from indexing.formats.rows import without_tags
 
 _SHORT = {
     "a001": "recordreference",

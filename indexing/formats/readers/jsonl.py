@@ -8,8 +8,8 @@ from typing import Any
 
 from indexing.errors import InputError
 from indexing.formats.fields import Entry
-from indexing.formats.layouts import marc_fields
 from indexing.formats.lines import Line
+from indexing.formats.readers.layouts import marc_fields
 from indexing.formats.rows import Columns, Row, first_filled
 
 MAX_DOCUMENT = 100_000_000
