@@ -1,6 +1,5 @@
 """NumPy arrays in messages and on disk, and the few operations that several searches share."""
 
-import base64
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,26 +7,41 @@ from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PlainSerializer, PlainValidator
+from pydantic import GetPydanticSchema, SerializationInfo, ValidationInfo
+from pydantic_core import core_schema
 from scipy import sparse
 
 Array = NDArray[Any]
 Matrix: TypeAlias = sparse.csr_array
 
 
-def _to_json(array: Array) -> tuple[str, tuple[int, ...], str]:
-    return array.dtype.str, array.shape, base64.b64encode(array.tobytes()).decode()
+def _to_json(array: Array, info: SerializationInfo) -> tuple[str, tuple[int, ...], int]:
+    attached: Any = info.context
+    start = len(attached)
+    attached += array.tobytes() + bytes(-array.nbytes % 8)
+    return array.dtype.str, array.shape, start
 
 
-def _from_json(value: Any) -> Array:
-    if isinstance(value, np.ndarray):
-        return value
-    dtype, shape, content = value
-    return np.frombuffer(base64.b64decode(content), dtype).reshape(shape)
+def _from_json(value: Any, info: ValidationInfo) -> Array:
+    dtype, shape, start = value
+    return np.ndarray(shape, dtype, info.context, start)
 
 
-# Bit for bit, so that a result does not depend on whether it went through Redis.
-Packed = Annotated[Array, PlainValidator(_from_json), PlainSerializer(_to_json)]
+def _schema(*_: object) -> core_schema.CoreSchema:
+    return core_schema.json_or_python_schema(
+        core_schema.with_info_plain_validator_function(_from_json),
+        core_schema.any_schema(),
+        serialization=core_schema.plain_serializer_function_ser_schema(
+            _to_json, info_arg=True, when_used="json"
+        ),
+    )
+
+
+Packed = Annotated[Array, GetPydanticSchema(_schema)]
+"""An array in a model. Its JSON says where its bytes lie in the buffer given as `context`.
+
+They are kept bit for bit, so that a result does not depend on whether it went through Redis.
+"""
 
 
 class Shelf:

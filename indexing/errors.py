@@ -21,6 +21,17 @@ class ModelError(SchlagwerkError):
     """A model is missing or damaged, or cannot be trained."""
 
 
+class OrchestrationError(SchlagwerkError):
+    """A step broke on a record."""
+
+    def __init__(self, node_name: str, message: str) -> None:
+        super().__init__(node_name, message)
+        self.node_name, self.message = node_name, message
+
+    def __str__(self) -> str:
+        return f"{self.node_name} raised {self.message}"
+
+
 class ServiceError(SchlagwerkError):
     """The broker, the ledger or a worker is not usable."""
 

@@ -19,6 +19,7 @@ from tasks.base import Assignment, agent_task, call
 from tasks.search import search_chord
 from workers.app import app
 from workers.board import Outcome, Ticket
+from workers.board_pages import STEPS
 from workers.broker import BROKER_ERRORS
 from workers.resources import site
 
@@ -60,7 +61,7 @@ def plan(assignment: Assignment) -> None:
         for case, planned in zip(
             cases, assignment.meta.plan(ledger().batches.records(batch)), strict=True
         ):
-            case.results = planned.results
+            case.results, case.steps = planned.results, planned.steps
         return _next_round(assignment, [case for case in cases if case.plan.searches])
 
     _go_on(assignment, assignment.step((), work), next_round=1)
@@ -135,9 +136,9 @@ def _consult(assignment: Assignment, outcome: Outcome, next_round: int) -> None:
 
 def _finish(assignment: Assignment) -> None:
     job, batch = _look_up(assignment)
-    cases = assignment.board.load(range(assignment.order.size), assignment.names(_RESULTS))
+    cases = assignment.board.load(range(assignment.order.size), (*_RESULTS, STEPS))
     results = assignment.meta.conclude(ledger().batches.records(batch), cases)
-    is_ours = ledger().batches.finish(batch, results)
+    is_ours = ledger().batches.finish(batch, results, assignment.meta.traces(cases))
     assignment.board.close()
     if is_ours:
         dispatch(ledger(), job)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from indexing.agents.meta import MetaAgent
-from indexing.errors import SchlagwerkError
+from indexing.errors import OrchestrationError, SchlagwerkError
 from indexing.llm.questions import Answers
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.jobs import Job
@@ -18,11 +18,14 @@ def run_here(
     while batches := ledger.batches.claim(job, 1):
         [batch] = batches
         try:
-            results = meta.run(ledger.batches.records(batch), llm)
+            cases = meta.work_out(records := ledger.batches.records(batch), llm)
+            results = meta.conclude(records, cases)
+        except OrchestrationError as error:
+            ledger.batches.blame(job, batch, str(error))
         except SchlagwerkError:
             raise
         except Exception as error:  # whatever one record causes must stop no other
             ledger.batches.blame(job, batch, f"{type(error).__name__}: {error}")
         else:
-            ledger.batches.finish(batch, results)
+            ledger.batches.finish(batch, results, meta.traces(cases))
         watch(ledger.jobs.get(job.id))

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
@@ -12,7 +12,7 @@ from celery.exceptions import Ignore, Reject
 
 from indexing.agents.case import Case
 from indexing.agents.meta import MetaAgent
-from indexing.errors import ModelError, Outage, SchlagwerkError
+from indexing.errors import ModelError, OrchestrationError, Outage, SchlagwerkError
 from workers.app import app
 from workers.board import Board, Order, Outcome, Ticket, Withdrawn
 from workers.broker import BROKER_ERRORS
@@ -35,17 +35,8 @@ class Assignment:
     def meta(self) -> MetaAgent:
         return meta_agent(self.order.model, self.order.config)
 
-    def names(self, reads: Sequence[str]) -> Iterator[str]:
-        for name in reads:
-            if name == "search.":
-                yield from (name + search for search in self.meta.model.searches)
-            elif name == "remote.":
-                yield from (name + source for source in self.order.config.source_names)
-            else:
-                yield name
-
     def step(self, reads: Sequence[str], work: Callable[[list[Case]], Outcome]) -> Outcome:
-        return self.board.step(self.task.name, self.names(reads), work)
+        return self.board.step(self.task.name, reads, work)
 
     def retry_ticket(self, outcome: Outcome) -> Ticket:
         changes = {"iteration": self.ticket.iteration + 1, "records": outcome.records}
@@ -77,6 +68,8 @@ def _attend(function: Callable[[Assignment], None], task: Task, ticket: Ticket) 
             function(Assignment(task, ticket, board, order))
     except Withdrawn:
         raise Ignore from None
+    except OrchestrationError as error:  # the task's name says where, and the cause what to do
+        raise error.__cause__ or error from None
     except ModelError as error:
         _complain(task, ticket, f"leaves job {ticket.job} to others. {error}", passing=True)
         task.signature_from_request().apply_async(argsrepr=f"({ticket})")

@@ -38,7 +38,7 @@ def merge(assignment: Assignment) -> None:
     agent = assignment.meta.search
 
     def work(cases: list[Case]) -> Outcome:
-        failing = agent.merge(cases, agent.measure(cases))
+        failing = agent.merge(cases)
         return retry_outcome(agent.name, failing, agent.searches(failing))
 
     # Found text outdates the classes, and a step can drop only what it has read.

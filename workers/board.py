@@ -1,15 +1,18 @@
 """A batch's AgentResults in Redis, where the agents' tasks find each other's work."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import uuid
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import redis
 from pydantic import BaseModel
 
-from indexing.agents.case import Case, parse_result
+from indexing.agents.case import Case, family_of
 from indexing.settings import AgenticConfig
+from workers.board_pages import STEPS, Page, read_page, write_page
 
 LEASE = 600
 """Seconds after which a board expires that nobody renews."""
@@ -25,14 +28,16 @@ return order
 _RUNNING = "running "
 _MISSED = LEASE // 2
 
-# The first task to finish a step files its results. A second gets the first one's outcome.
+# The first task to finish a step files its pages. A second gets the first one's outcome.
 _COMMIT = """
-if redis.call('EXISTS', KEYS[1]) == 0 then return false end
+local index = redis.call('HGET', KEYS[1], 'index')
+if not index then return false end
 if redis.call('HSETNX', KEYS[1], ARGV[2], ARGV[3]) == 1 then
     for i = 4, #ARGV, 2 do
-        if ARGV[i + 1] == '' then redis.call('HDEL', KEYS[1], ARGV[i])
-        else redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
+        redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1])
+        index = index .. ARGV[i] .. '\\n'
     end
+    redis.call('HSET', KEYS[1], 'index', index)
 end
 redis.call('EXPIRE', KEYS[1], ARGV[1])
 return redis.call('HGET', KEYS[1], ARGV[2])
@@ -88,6 +93,12 @@ class Withdrawn(Exception):
     """The batch is finished, or has been sent anew."""
 
 
+@lru_cache(maxsize=5)
+def _known_pages(board: str) -> dict[str, Page]:
+    """A page never changes, so a process need not fetch one that it has written or read."""
+    return {}
+
+
 class Board:
     def __init__(self, client: redis.Redis, ticket: Ticket) -> None:
         self._client: Any = client
@@ -96,11 +107,12 @@ class Board:
     def open(self, order: Order) -> None:
         with self._client.pipeline() as pipeline:
             pipeline.unlink(self._key)  # a restored ledger counts its deliveries again
-            pipeline.hset(self._key, "order", order.model_dump_json())
+            pipeline.hset(self._key, mapping={"order": order.model_dump_json(), "index": ""})
             pipeline.expire(self._key, LEASE).execute()
 
     def close(self) -> None:
         self._client.unlink(self._key)
+        _known_pages(self._key).clear()
 
     @contextmanager
     def enter(self, task: str) -> Iterator[Order]:
@@ -126,21 +138,35 @@ class Board:
             self._client.expire(self._key, _MISSED)
         return max(_MISSED - left, 0) if left >= 0 else math.inf
 
-    def load(self, places: Sequence[int], names: Iterable[str]) -> list[Case]:
-        wanted = [(place, name) for name in names for place in places]
-        order, *contents = self._client.hmget(
-            self._key, ["order", *(f"{name}/{place}" for place, name in wanted)]
-        )
-        if order is None:
+    def load(self, places: Sequence[int], names: Collection[str]) -> list[Case]:
+        """The cases with these results. A name that ends in a dot stands for all that begin so."""
+        if (index := self._client.hget(self._key, "index")) is None:
             raise Withdrawn
-        cases = {place: Case(place) for place in places}
-        for (place, name), content in zip(wanted, contents, strict=True):
-            if content is not None:
-                cases[place].results[name] = parse_result(name, content)
-        return list(cases.values())
+        named = {field: field.rpartition(" ")[0] for field in index.decode().splitlines()}
+        wanted = {f: name for f, name in named.items() if name in names or family_of(name) in names}
+        pages, cases = self._pages(wanted), [Case(place) for place in places]
+        for field, name in wanted.items():
+            page = pages[field]
+            for case in (case for case in cases if case.position in page):
+                if name == STEPS:
+                    case.steps += page[case.position]
+                elif (result := page[case.position]) is None:
+                    case.results.pop(name, None)
+                else:
+                    case.results[name] = result
+        return cases
+
+    def _pages(self, wanted: dict[str, str]) -> dict[str, Page]:
+        known = _known_pages(self._key)
+        if missing := [field for field in wanted if field not in known]:
+            for field, content in zip(missing, self._client.hmget(self._key, missing), strict=True):
+                if content is None:
+                    raise Withdrawn
+                known[field] = read_page(wanted[field], content)
+        return known
 
     def step(
-        self, task: str, names: Iterable[str], work: Callable[[list[Case]], Outcome]
+        self, task: str, names: Collection[str], work: Callable[[list[Case]], Outcome]
     ) -> Outcome:
         """Do a task's work on the ticket's cases, once, however often it is delivered."""
         step = f"{task}{self._ticket.source} {self._ticket.round}.{self._ticket.iteration}"
@@ -148,17 +174,24 @@ class Board:
             cases = self.load(self._ticket.records, names)
             loaded = [dict(case.results) for case in cases]
             outcome = work(cases)
-            changes = [
-                part
-                for case, before in zip(cases, loaded, strict=True)
-                for name in before.keys() | case.results.keys()
-                if (result := case.results.get(name)) is not before.get(name)
-                for part in (f"{name}/{case.position}", result.model_dump_json() if result else "")
-            ]
-            arguments = (LEASE, step, outcome.model_dump_json(), *changes)
+            arguments: list[object] = [LEASE, step, outcome.model_dump_json()]
+            for name, page in _changes(cases, loaded).items():
+                _known_pages(self._key)[field := f"{name} {uuid.uuid4().hex[:12]}"] = page
+                arguments += [field, write_page(name, page)]
             if (done := self._client.eval(_COMMIT, 1, self._key, *arguments)) is None:
                 raise Withdrawn
         return Outcome.model_validate_json(done)
+
+
+def _changes(cases: Sequence[Case], loaded: Sequence[dict[str, Any]]) -> dict[str, Page]:
+    pages: dict[str, Page] = {}
+    for case, before in zip(cases, loaded, strict=True):
+        for name in before.keys() | case.results.keys():
+            if (result := case.results.get(name)) is not before.get(name):
+                pages.setdefault(name, {})[case.position] = result
+        if case.steps:
+            pages.setdefault(STEPS, {})[case.position] = case.steps
+    return pages
 
 
 def renew(client: redis.Redis, boards: Iterable[str]) -> None:

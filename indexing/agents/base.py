@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from indexing.agents.case import AgentResult, Case
 from indexing.settings import AgenticConfig
+from indexing.trace import traced
 
 Strategy = TypeVar("Strategy")
 Data = TypeVar("Data")
@@ -51,8 +52,8 @@ class BaseAgent(ABC, Generic[Strategy, Data]):
 
     def attempt(self, cases: Sequence[Case], retry: bool) -> list[Case]:
         """Execute once, and return the cases that failed and are worth another try."""
-        results = self.execute(cases, self.strategies(cases, retry))
-        return self.review(cases, results, retry)
+        with traced(self.name, cases):
+            return self.review(cases, self.execute(cases, self.strategies(cases, retry)), retry)
 
     def strategies(self, cases: Sequence[Case], retry: bool) -> list[Strategy]:
         return [

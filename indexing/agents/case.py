@@ -13,6 +13,7 @@ from indexing.remote.findings import Findings, Passage, Work
 from indexing.results import Class, Result
 from indexing.searches.base import Hits
 from indexing.text import Text
+from indexing.trace import Step
 
 Data = TypeVar("Data")
 
@@ -88,14 +89,15 @@ _DATA: dict[str, Any] = {
     "search.": Hits,
     "remote.": Findings,
 }
-_TYPES: dict[str, type[AgentResult[Any]]] = {
-    name: AgentResult[data]  # type: ignore[valid-type]
-    for name, data in _DATA.items()
-}
 
 
-def parse_result(name: str, content: bytes) -> AgentResult[Any]:
-    return _TYPES["".join(name.partition(".")[:2])].model_validate_json(content)
+def family_of(name: str) -> str:
+    """ "search." for every search's result, and so on."""
+    return "".join(name.partition(".")[:2])
+
+
+def data_type(name: str) -> Any:
+    return _DATA[family_of(name)]
 
 
 @dataclass
@@ -104,6 +106,8 @@ class Case:
 
     position: int
     results: dict[str, AgentResult[Any]] = field(default_factory=dict)
+    """A result that is filed here is never changed, but replaced."""
+    steps: list[Step] = field(default_factory=list)
 
     @property
     def plan(self) -> Plan:

@@ -95,6 +95,9 @@ class KeywordAgent(BaseAgent[Choice, Keywords]):
             selected = self._model.ranker.select(candidates[proposed], scores[proposed])
         relevance = fmean(map(named, selected)) if selected else 0.0
         probability = float(scores[selected].mean()) if selected else 0.0
+        earlier = case.results.get(self.name)
+        before = earlier.data.candidates[earlier.data.selected].tolist() if earlier else []
+        changed = len(set(before).symmetric_difference(candidates[selected].tolist()))
         return AgentResult(
             data=Keywords(
                 candidates=candidates, scores=scores, proposed=proposed, selected=selected
@@ -103,7 +106,10 @@ class KeywordAgent(BaseAgent[Choice, Keywords]):
             quality_metrics={
                 "relevance": relevance,
                 "count": len(proposed),
+                "selected": len(selected),
+                "probability": probability,
                 "in_range": float(strategy.min_keywords <= len(proposed) <= strategy.max_keywords),
+                **({"changed": changed} if earlier else {}),
             },
             reflection_notes=[] if self._model.calibrated else [self._model.why_uncalibrated],
         )

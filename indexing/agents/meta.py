@@ -12,7 +12,7 @@ from indexing.agents.existing import existing_hints
 from indexing.agents.hinter import Hinter
 from indexing.agents.keyword import KeywordAgent
 from indexing.agents.outside import outside_hints, with_sources
-from indexing.agents.planning import NO_TEXT, plan_record
+from indexing.agents.planning import NO_TEXT, plan_records
 from indexing.agents.search import SearchAgent
 from indexing.agents.validation import ValidationAgent
 from indexing.consultation.consultant import Consultant
@@ -22,6 +22,7 @@ from indexing.model.model import Model
 from indexing.records import Record
 from indexing.results import Result
 from indexing.settings import AgenticConfig
+from indexing.trace import Trace, traced
 
 
 class MetaAgent:
@@ -69,11 +70,15 @@ class MetaAgent:
         return cases
 
     def plan(self, records: Sequence[Record]) -> list[Case]:
-        plans = [plan_record(record, list(self.model.searches), self.config) for record in records]
+        cases = [Case(place) for place in range(len(records))]
+        with traced("plan", cases, self.name):
+            plans = plan_records(records, list(self.model.searches), self.config)
+            for case, plan in zip(cases, plans, strict=True):
+                case.results[self.name] = plan
         if self._observer:
             for plan in plans:
                 self._observer(self.name, plan)
-        return [Case(place, {self.name: plan}) for place, plan in enumerate(plans)]
+        return cases
 
     def route(self, cases: Sequence[Case]) -> list[Case]:
         """The cases that go back to the search."""
@@ -92,7 +97,12 @@ class MetaAgent:
         return latest
 
     def conclude(self, records: Sequence[Record], cases: Sequence[Case]) -> list[Result]:
-        return [self._conclude(record, case) for record, case in zip(records, cases, strict=True)]
+        with traced("decide", cases):
+            return [self._conclude(*own) for own in zip(records, cases, strict=True)]
+
+    def traces(self, cases: Sequence[Case]) -> list[Trace]:
+        """Of cases that are concluded."""
+        return list(map(Trace.of, cases))
 
     def _conclude(self, record: Record, case: Case) -> Result:
         if record.error:

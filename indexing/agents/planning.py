@@ -1,5 +1,7 @@
 """The MetaAgent's plan for a record."""
 
+from collections.abc import Sequence
+
 from indexing.agents.case import AgentResult, Case, Plan
 from indexing.agents.strategies import choose_strategy, detect_text_type
 from indexing.agents.terms import complexity, main_terms
@@ -11,7 +13,13 @@ from indexing.text import MAX_ABSTRACT, MAX_TITLE, Text
 NO_TEXT = "The record has no words to index. Give it a title or an abstract."
 
 
-def plan_record(record: Record, searches: list[str], config: AgenticConfig) -> AgentResult[Plan]:
+def plan_records(
+    records: Sequence[Record], searches: list[str], config: AgenticConfig
+) -> list[AgentResult[Plan]]:
+    return [_plan_record(record, searches, config) for record in records]
+
+
+def _plan_record(record: Record, searches: list[str], config: AgenticConfig) -> AgentResult[Plan]:
     text = Text.of(record.title, record.abstract)
     if config.use_existing and not text.has_words:
         text = Text.of(" ; ".join(record.keywords))

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from indexing.agents.base import BaseAgent
 from indexing.agents.case import AgentResult, Case, Coverage
+from indexing.agents.coverage import measure_coverage
 from indexing.agents.planning import take_up_passage
 from indexing.agents.strategies import TextType
 from indexing.model.model import Model
@@ -14,6 +13,7 @@ from indexing.remote.researcher import Researcher
 from indexing.remote.sources import open_sources, questions
 from indexing.searches.base import Query, SearchStrategy
 from indexing.settings import AgenticConfig
+from indexing.trace import traced
 
 MIN_RESULTS_PER_TERM = 2.0
 LAST_ITERATION = 3
@@ -24,11 +24,6 @@ STRATEGIES: dict[TextType, SearchStrategy] = {
     "report": SearchStrategy("balanced", enable_hierarchy=True, max_results=15),
     "general": SearchStrategy("balanced", enable_hierarchy=True, max_results=15),
 }
-
-
-def coverage(results_per_term: Sequence[int]) -> float:
-    """The share of terms for which a heading was found."""
-    return sum(count > 0 for count in results_per_term) / max(len(results_per_term), 1)
 
 
 class SearchAgent(BaseAgent[SearchStrategy, Coverage]):
@@ -89,10 +84,16 @@ class SearchAgent(BaseAgent[SearchStrategy, Coverage]):
     def attempt(self, cases: Sequence[Case], retry: bool) -> list[Case]:
         if self.researcher and not retry and (names := self.sources(cases)):
             self.researcher.research_all(names, cases)
-        return self.merge(cases, self.execute(cases, []))
+        for name in self.searches(cases):
+            self.run_search(name, cases)
+        return self.merge(cases)
 
-    def merge(self, cases: Sequence[Case], results: Sequence[AgentResult[Coverage]]) -> list[Case]:
+    def merge(self, cases: Sequence[Case]) -> list[Case]:
         """The cases to search again for: those that fail the check, and those with new text."""
+        with traced(self.name, cases):
+            return self._merge(cases, self.execute(cases, []))
+
+    def _merge(self, cases: Sequence[Case], results: Sequence[AgentResult[Coverage]]) -> list[Case]:
         is_new = [take_up_passage(case, self.config) for case in cases]
         old = [place for place, own in enumerate(is_new) if not own]
         failing = self.review([cases[p] for p in old], [results[p] for p in old], retry=True)
@@ -111,40 +112,22 @@ class SearchAgent(BaseAgent[SearchStrategy, Coverage]):
         ]
         if not due:
             return
-        for (case, query), hits in zip(due, search.find([query for _, query in due]), strict=True):
-            case.results[f"search.{name}"] = AgentResult(
-                data=hits,
-                confidence=float(len(hits.headings) > 0),
-                iteration_count=query.strategy.iteration,
-            )
+        with traced(f"search.{name}", [case for case, _ in due]):
+            found = search.find([query for _, query in due])
+            for (case, query), hits in zip(due, found, strict=True):
+                case.results[f"search.{name}"] = AgentResult(
+                    data=hits,
+                    confidence=float(len(hits.headings) > 0),
+                    quality_metrics={"hits": len(hits.headings)},
+                    iteration_count=query.strategy.iteration,
+                    reflection_notes=[],
+                )
 
     def execute(
         self, cases: Sequence[Case], strategies: Sequence[SearchStrategy]
     ) -> list[AgentResult[Coverage]]:
-        for name in self.searches(cases):
-            self.run_search(name, cases)
-        return self.measure(cases)
-
-    def measure(self, cases: Sequence[Case]) -> list[AgentResult[Coverage]]:
-        return [self._measure(case) for case in cases]
-
-    def _measure(self, case: Case) -> AgentResult[Coverage]:
-        plan, found = case.plan, case.hits.values()
-        candidates = np.unique(np.concatenate([hits.headings for hits in found]))
-        named, _ = self._model.vocabulary.names.stems_of_heading.gather(candidates)
-        # A search may also say which word it found a heading for, such as a compound.
-        aimed = [plan.text.stems[hits.notes["covers"]] for hits in found if "covers" in hits.notes]
-        stems = np.concatenate([named, *aimed])
-        counts = (plan.text.stems[plan.terms, None] == stems).sum(axis=1).tolist()
-        uncovered = [term for term, count in zip(plan.terms, counts, strict=True) if not count]
-        return AgentResult(
-            data=Coverage(candidates=candidates, uncovered=uncovered),
-            confidence=coverage(counts),
-            quality_metrics={
-                "coverage": coverage(counts),
-                "avg_results_per_keyword": sum(counts) / max(len(counts), 1),
-            },
-        )
+        """What the searches have found together."""
+        return measure_coverage(cases, self._model.vocabulary.names)
 
     def self_validate(self, result: AgentResult[Coverage]) -> bool:
         if self._by_probability:  # whether these candidates will do shows once they are ranked

@@ -18,6 +18,7 @@ from indexing.llm.questions import Answers, NoAnswer
 from indexing.model.model import Model
 from indexing.records import Record
 from indexing.settings import AgenticConfig
+from indexing.trace import Step, blaming
 
 NAME = "llm"
 TITLE_BYTES = 1000
@@ -80,7 +81,12 @@ class Consultant:
             if time.monotonic() < end:
                 _renew(case)
             while case.consultation.open and time.monotonic() < end:
-                self._ask(case, llm)
+                state, started = case.consultation, time.perf_counter()
+                name, before = f"{NAME}.{state.open[0]}", state.tokens
+                with blaming(name):
+                    self._ask(case, llm)
+                figures: dict[str, float] = {"tokens": state.tokens - before}
+                case.steps.append(Step.since(started, name, not state.use.problem, figures))
         return [case for case in cases if case.consultation.open]
 
     def _ask(self, case: Case, llm: Answers) -> None:
@@ -100,11 +106,12 @@ class Consultant:
         """Check the quotations, and return the cases that go back with feedback."""
         for case in cases:
             _renew(case)
-            state = case.consultation
+            state, started = case.consultation, time.perf_counter()
             for choice in state.opinions[-1].chosen if state.opinions else ():
                 choice.supported = is_quoted(choice.quote, case.plan.text)
             if state.opinions and not state.use.problem:
                 self._reflect(case)
+            case.steps.append(Step.since(started, "validation.opinion", not state.open, {}))
             if self._observer:
                 self._observer(NAME, case.results[NAME])
         return [case for case in cases if case.consultation.open]

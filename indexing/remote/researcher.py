@@ -17,6 +17,7 @@ from indexing.remote.gate import Failure, Gate, Later, Slate
 from indexing.remote.links import MAX_REDIRECTS, LinkFetcher
 from indexing.remote.source import Source
 from indexing.remote.sources import open_sources, questions
+from indexing.trace import Step
 
 DAY = 86_400
 CONNECTING = 3
@@ -44,7 +45,8 @@ class Researcher:
     def research_all(self, names: Iterable[str], cases: Sequence[Case]) -> None:
         """Side by side, as the members of a chord do. Each works on copies of the cases."""
         copies = {
-            name: [Case(case.position, dict(case.results)) for case in cases] for name in names
+            name: [Case(case.position, dict(case.results), case.steps) for case in cases]
+            for name in names
         }
         pool = ThreadPoolExecutor(max(len(copies), 1))
         try:
@@ -77,6 +79,7 @@ class Researcher:
             return
         earlier = case.results.get(f"remote.{source.name}")
         found: Findings = earlier.data if earlier else Findings()
+        started, before = time.perf_counter(), len(found.asked)
         for question in due:
             try:
                 answer = self.ask(source, question, work, deadline)
@@ -95,6 +98,8 @@ class Researcher:
             confidence=float(found.has_any),
             iteration_count=earlier.iteration_count + 1 if earlier else 1,
         )
+        figures = {"questions": len(found.asked) - before, "found": float(found.has_any)}
+        case.steps.append(Step.since(started, f"remote.{source.name}", not found.problem, figures))
 
     def ask(
         self, source: Source, question: Question, work: Work, deadline: float = math.inf

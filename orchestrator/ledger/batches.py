@@ -14,6 +14,7 @@ from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from indexing.records import Record
 from indexing.results import Result
+from indexing.trace import Trace
 from orchestrator.ledger import desk
 from orchestrator.ledger.database import Database
 from orchestrator.ledger.jobs import Job
@@ -97,7 +98,13 @@ class Batches:
         message = f"The record could not be indexed: {cause}. `schlagwerk retry` tries it again."
         self.finish(batch, [Result.failure(record, message, job.model)], state="broken")
 
-    def finish(self, batch: Batch, outcomes: Sequence[Result], state: str = "done") -> bool:
+    def finish(
+        self,
+        batch: Batch,
+        outcomes: Sequence[Result],
+        traces: Sequence[Trace | None] = (),
+        state: str = "done",
+    ) -> bool:
         counts = Tally.of(outcomes)._asdict()
         rows = [
             {
@@ -106,8 +113,14 @@ class Batches:
                 "decision": result.decision,
                 "retried": result.retried,
                 "result": pack(result),
+                "trace": trace and pack(trace),
             }
-            for position, result in zip(range(batch.start, batch.stop), outcomes, strict=True)
+            for position, result, trace in zip(
+                range(batch.start, batch.stop),
+                outcomes,
+                traces or [None] * len(outcomes),
+                strict=True,
+            )
         ]
         entries = [
             desk.entry_of(batch.job, position, result)

@@ -204,6 +204,7 @@ class Jobs:
         for page in self._pages(results, select(results).where(own)):
             rows = [
                 row._asdict()
+                | {"trace": None}
                 | {"result": pack(Result.model_validate_json(unpack(row.result)).without_trace())}
                 for row in page
             ]

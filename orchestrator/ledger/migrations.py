@@ -127,10 +127,15 @@ def _add_reviews(change: "Operations") -> None:
         change.bulk_insert(unreviewed, rows)
 
 
+def _add_traces(change: "Operations") -> None:
+    change.add_column("results", Column("trace", LargeBinary))
+
+
 STEPS: tuple[Callable[["Operations"], None], ...] = (
     _add_job_states_and_nights,
     _add_sources,
     _add_reviews,
+    _add_traces,
 )
 """The first leads from format 1 to 2, and so on."""
 LEDGER_FORMAT = len(STEPS) + 1

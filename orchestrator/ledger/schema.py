@@ -67,6 +67,7 @@ results = Table(
     Column("decision", String, nullable=False),
     Column("retried", Boolean, nullable=False),
     Column("result", LargeBinary, nullable=False),  # JSON, packed with zlib
+    Column("trace", LargeBinary),  # the same; empty if it was pruned, or the record broke an agent
 )
 
 batches = Table(

@@ -5,8 +5,8 @@ import pytest
 from indexing.agents.base import BaseAgent
 from indexing.agents.case import AgentResult, Case
 from indexing.agents.classification import diversity
+from indexing.agents.coverage import coverage
 from indexing.agents.meta import MetaAgent
-from indexing.agents.search import coverage
 from indexing.agents.strategies import detect_text_type
 from indexing.errors import SettingsError
 from indexing.formats.reading import read_records
