@@ -3,9 +3,9 @@ PYTHON ?= python3
 UV := .tools/uv/bin/uv
 FULL := .tools/full
 PROGRAMS := redis postgres sqlite ollama compose
-export PATH := $(PATH)$(subst $() :,:,$(PROGRAMS:%=:$(CURDIR)/.tools/%/bin))
+export PATH := $(PATH)$(subst $() :,:,$(PROGRAMS:%=:$(CURDIR)/.tools/%/bin)):$(CURDIR)/.tools/uv/bin
 
-.PHONY: demo test test-all lint extras $(PROGRAMS)
+.PHONY: demo test test-all lint surface frozen-home extras $(PROGRAMS)
 
 demo: export SCHLAGWERK_HOME := $(CURDIR)/.demo
 demo: .venv/.installed
@@ -28,6 +28,12 @@ lint: extras
 	$(FULL)/bin/ruff format --check
 	$(FULL)/bin/mypy
 	$(FULL)/bin/lint-imports
+
+surface: .venv/.installed redis
+	.venv/bin/python -m tests.surface
+
+frozen-home: .venv/.installed
+	.venv/bin/python -m tests.freezing
 
 $(PROGRAMS): .venv/.installed
 	@.venv/bin/python scripts/get_server.py $@ .tools/$@

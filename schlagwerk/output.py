@@ -50,7 +50,10 @@ def say_where(output: Output, job: Job, counts: Counter[str]) -> None:
         return
     is_whole = output.format in ("marc", "marcxml", "pica")
     beside = f", beside {counts['unchanged']:,} unchanged" * (is_whole and counts["unchanged"] > 0)
-    say(f"The changes to {changed} are {where}{beside}.")
+    if counts["changed"]:
+        say(f"The changes to {changed} are {where}{beside}.")
+    else:
+        say(f"No changes are {where}.")
     if counts["for review"]:
         say(
             f"Not changed: {count(counts['for review'], 'record')} for review. See them at the "

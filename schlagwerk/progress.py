@@ -50,6 +50,7 @@ def bar(
         unit=f" {unit}",
         smoothing=0.05,
         delay=delay,
+        disable=total == 0,
         **options,
     )
     return progress

@@ -118,7 +118,10 @@ class Setup:
                     step.load(paths)
                     self._note(step)
                     done += 1
-        say('Set up. Try `schlagwerk suggest "Homogene Katalyse mit Palladium"`.')
+        if "training" in self._store.current_parts():
+            say('Set up. Try `schlagwerk suggest "Brandschutz im Holzbau"`.')
+        else:
+            say("Set up. Now run `schlagwerk train FILE` on records that you have indexed.")
         return int(done < len(steps))
 
     @contextmanager

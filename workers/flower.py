@@ -1,5 +1,6 @@
 """Flower for this app."""
 
+import logging
 import os
 
 from flower.views import BaseHandler
@@ -13,6 +14,8 @@ FORGET_WORKERS = 300
 def run_flower(host: str, port: int, login: str | None) -> None:
     # Flower would list only the queues of the workers that ran when it started.
     BaseHandler.get_active_queue_names = lambda _: list(QUEUES)
+    # It warns of workers that have not started yet, and finds them later by itself.
+    logging.getLogger("flower.inspector").setLevel(logging.ERROR)
     if login:
         os.environ["FLOWER_BASIC_AUTH"] = login  # an argument would show in `ps`
     options = {

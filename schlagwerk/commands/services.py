@@ -27,9 +27,8 @@ def worker(
     from schlagwerk.settings import load_settings
 
     names = " ".join([queues or "", *more_queues]).replace(",", " ").split()
-    apart = "".join(set(names))
-    processes = {f"{apart}_parallel" if apart in ("llm", "remote") else "workers": concurrency}
-    return run_worker(load_settings(**processes), names, private)
+    setting = f"{names[0]}_parallel" if set(names) in ({"llm"}, {"remote"}) else "workers"
+    return run_worker(load_settings(**{setting: concurrency}), names, private)
 
 
 @click.command()

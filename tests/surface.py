@@ -1,0 +1,153 @@
+"""Lists what users may rely on. Each line is one promise, so a new feature only adds lines."""
+
+import dataclasses
+import inspect
+import json
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+import click
+from pydantic import BaseModel
+
+from indexing.formats.names import EXTENSIONS
+from indexing.formats.sheets import COLUMNS
+from orchestrator.ledger import Ledger
+from schlagwerk import cli
+from schlagwerk.settings import Settings, load_settings
+from schlagwerk.web.app import create_app
+from schlagwerk.web.metrics import Metrics
+from workers.app import QUEUES
+from workers.cluster import Cluster, find_server
+
+LISTING = Path(__file__).with_name("surface.txt")
+HOMES = Path(__file__).with_name("homes")
+MODULES = ("schlagwerk",)
+
+
+def commands(command=cli.schlagwerk, name="schlagwerk"):
+    yield name
+    for own in (own for own in command.params if not getattr(own, "hidden", False)):
+        if isinstance(own, click.Argument):
+            written = own.human_readable_name.strip("[].") + "..." * (own.nargs == -1)
+            yield f"{name} {written if own.required else f'[{written}]'}"
+            continue
+        value = "" if own.is_flag else " VALUE" + "..." * own.multiple
+        default = own.to_info_dict()["default"]
+        remark = (
+            " (required)" if own.required else f" (default {default})" * bool(default and value)
+        )
+        yield from (f"{name} {flag}{value}{remark}" for flag in (*own.opts, *own.secondary_opts))
+        yield from (f"{name} {own.opts[-1]} {word}" for word in getattr(own.type, "choices", ()))
+    for word, own in getattr(command, "commands", {}).items():
+        yield from commands(own, f"{name} {word}")
+
+
+def kind(schema):
+    if "$ref" in schema:
+        return schema["$ref"].rpartition("/")[2].partition("-")[0]
+    if "anyOf" in schema:
+        return " or ".join(dict.fromkeys(map(kind, schema["anyOf"])))
+    if isinstance(members := schema.get("items") or schema.get("additionalProperties"), dict):
+        return f"{'list' if 'items' in schema else 'table'} of {kind(members)}"
+    return schema.get("type", "anything")
+
+
+def value(name, schema, is_required):
+    default = json.dumps(schema.get("default"))
+    has_default = default != "null" and "://" not in default  # publishers move their files
+    yield f"{name}: {kind(schema)}" + f" = {default}" * has_default + " (required)" * is_required
+    for own in schema.get("anyOf", [schema]):
+        yield from (f"{name} can be {word}" for word in own.get("enum", ()))
+
+
+def keys(prefix, schema):
+    for name, own in schema.get("properties", {}).items():
+        yield from value(prefix + name, own, name in schema.get("required", ()))
+
+
+def objects(schemas):
+    for name, schema in schemas.items():
+        yield from keys(f"{name.partition('-')[0]}.", schema)
+
+
+def routes(openapi):
+    for path, methods in openapi["paths"].items():
+        for method, route in methods.items():
+            name = f"{method.upper()} {path}"
+            for own in (own for own in route.get("parameters", ()) if own["in"] == "query"):
+                yield from value(f"{name} ?{own['name']}", own["schema"], own["required"])
+            for body in route.get("requestBody", {}).get("content", {}).values():
+                yield f"{name} takes {kind(body['schema'])}"
+                yield from keys(f"{name} takes ", body["schema"])
+            for status, reply in (own for own in route["responses"].items() if own[0] < "3"):
+                bodies = (kind(body["schema"]) for body in reply.get("content", {}).values())
+                yield " ".join([name, "gives", status, *bodies])
+
+
+def calls(name, function):
+    """Each way to call it, from the shortest on."""
+    every = [own for own in inspect.signature(function).parameters.values() if own.name != "self"]
+    shown = [
+        str(own.replace(annotation=own.empty, default=own.empty))
+        + ("" if own.default is own.empty else "=…")
+        for own in every
+    ]
+    fewest = sum(own.default is own.empty for own in every)
+    return (f"{name}({', '.join(shown[:size])})" for size in range(fewest, len(shown) + 1))
+
+
+def python_names(module):
+    for name in module.__all__:
+        own, name = getattr(module, name), f"{module.__name__}.{name}"
+        yield name
+        if inspect.isfunction(own):
+            yield from calls(name, own)
+        elif inspect.isclass(own):
+            yield from members(name, own)
+
+
+def members(name, cls):
+    """Of a class that holds data, only the data is public."""
+    if issubclass(cls, BaseModel):
+        fields = cls.model_fields
+    elif dataclasses.is_dataclass(cls):
+        fields = [field.name for field in dataclasses.fields(cls)]
+    else:
+        fields = getattr(cls, "_fields", ())
+    yield from (f"{name}.{field}" for field in fields if not field.startswith("_"))
+    for method, function in () if fields else vars(cls).items():
+        if inspect.isfunction(function) and (method == "__init__" or method[0] != "_"):
+            yield from calls(f"{name}.{method}".removesuffix(".__init__"), function)
+
+
+def metrics(home):
+    with Cluster(find_server()) as cluster:
+        settings = load_settings(home=home, broker_url=cluster.broker.url)
+        for family in Metrics(settings, lambda: Ledger(f"sqlite:///{home}/ledger")).collect():
+            yield family.name + "_total" * (family.type == "counter")
+
+
+def promises():
+    settings = Settings.model_json_schema()
+    with tempfile.TemporaryDirectory() as home:
+        openapi = create_app("127.0.0.1", home=home).openapi()
+        kinds = {
+            "command": commands(),
+            "setting": [*keys("", settings), *objects(settings["$defs"])],
+            "route": routes(openapi),
+            "key": objects(openapi["components"]["schemas"]),
+            "column": (f"{place} {name}" for place, name in enumerate(COLUMNS, 1)),
+            "ending": (
+                f"{end} is {name}" for name, own in EXTENSIONS.items() for end in own if end
+            ),
+            "python": (line for name in MODULES for line in python_names(import_module(name))),
+            "metric": list(metrics(home)),
+            "queue": QUEUES,
+            "home": sorted(path.name for path in HOMES.glob("*.tar.xz")),
+        }
+    return list(dict.fromkeys(f"{name:<8}{line}" for name, own in kinds.items() for line in own))
+
+
+if __name__ == "__main__":
+    LISTING.write_text("".join(f"{line}\n" for line in promises()), "utf-8")
