@@ -2,17 +2,18 @@
 
 import datetime as dt
 import re
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import BaseModel, Field
 
-from indexing.agents.classification import described
 from indexing.errors import InputError
 from indexing.formats.rows import clean
-from indexing.model.model import Model
 from indexing.records import Record, Scheme
 from indexing.results import Checked, Class, Evidence, Result, Subject
 from indexing.vocabulary.notations import is_assignable, normalise
+
+if TYPE_CHECKING:
+    from indexing.model.model import Model
 
 Short = Annotated[str, Field(max_length=200)]
 Chain = Annotated[list[Short], Field(max_length=10)]
@@ -73,8 +74,10 @@ class Review(BaseModel):
         return result
 
 
-def make_review(choice: Choice, reviewer: str, result: Result | None, model: Model) -> Review:
+def make_review(choice: Choice, reviewer: str, result: Result | None, model: "Model") -> Review:
     """Every heading must be in the vocabulary or among the proposals."""
+    from indexing.agents.classification import described  # the ledger opens without the agents
+
     proposals = {subject.id: subject for subject in result.subjects} if result else {}
     by_hand = [Evidence(source="review", detail=f"chosen by {reviewer}")]
     ids = list(

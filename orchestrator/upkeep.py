@@ -1,6 +1,7 @@
 """The MetaAgent's periodic tasks: the sweeper, a night's start and end, and learning."""
 
 import logging
+import time
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -9,13 +10,12 @@ from celery import Task
 
 from indexing.errors import SchlagwerkError
 from indexing.model.store import ModelStore
-from indexing.settings import AgenticConfig
 from indexing.training.work import Work
 from orchestrator.canvas import ledger
 from orchestrator.dispatch import sweep
 from orchestrator.learning import learn
 from orchestrator.nightly.night import LOOKING, NightRun
-from orchestrator.nightly.plan import Plan
+from orchestrator.nightly.plan import LearningPlan, Plan
 from workers.app import app
 from workers.broker import BROKER_ERRORS
 from workers.pulse import SWEEP
@@ -84,8 +84,20 @@ def close_night(plan: str) -> None:
             log.info(run.close().summary)
 
 
+def _learning_is_due(plan: LearningPlan) -> bool:
+    """However many times were missed, one training makes up for them."""
+    return ledger().nights.last_learning() < plan.last_due(time.time())
+
+
+@_periodic("meta.check_learning", send_events=False)
+def check_learning(plan: str) -> None:
+    if _learning_is_due(LearningPlan.model_validate_json(plan)):
+        learn_from_reviews.apply_async((plan,), argsrepr="(reviews)")
+
+
 @_periodic("meta.learn", **_LONG)
-def learn_from_reviews(config: str) -> None:
+def learn_from_reviews(plan: str) -> None:
     """On one core, since a worker's child may have no children."""
-    store = ModelStore(site().models)
-    log.info(learn(ledger(), store, AgenticConfig.model_validate_json(config), Work()))
+    if _learning_is_due(own := LearningPlan.model_validate_json(plan)):
+        ledger().nights.note_learning()  # first, or one that fails would come again each minute
+        log.info(learn(ledger(), ModelStore(site().models), own.config, Work()))

@@ -4,10 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from indexing.errors import SchlagwerkError
+    from indexing.errors import OrchestrationError, SchlagwerkError
+    from indexing.explanation.report import Explanation
     from indexing.records import Record
     from indexing.results import Result
     from indexing.reviews import Choice, Review
+    from orchestrator.inspection.findings import Inspection
     from orchestrator.ledger.desk import Pile
     from orchestrator.ledger.reviews import Sheet
     from schlagwerk.api import Schlagwerk
@@ -15,6 +17,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Choice",
+    "Explanation",
+    "Inspection",
+    "OrchestrationError",
     "Pile",
     "Record",
     "Result",

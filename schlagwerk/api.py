@@ -4,36 +4,32 @@ import itertools
 import os
 import uuid
 from collections.abc import Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from indexing.agents.base import Observer
 from indexing.agents.meta import MetaAgent
+from indexing.explanation.report import Explanation, explain
 from indexing.formats.rows import clean
 from indexing.formats.texts import split_text
-from indexing.model.model import Model
-from indexing.model.store import ModelStore
 from indexing.records import Record
 from indexing.results import Result
 from indexing.reviews import Choice, Review, make_review
-from orchestrator.dispatch import withdraw
-from orchestrator.intake import Source, open_job, take_in
+from indexing.trace import Trace
+from orchestrator.inspection.findings import Inspection
+from orchestrator.intake import Source, take_in
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.desk import Pile
 from orchestrator.ledger.reviews import Sheet
-from schlagwerk import language_model, sources
+from schlagwerk import explaining, inspecting, jobs, language_model, sources
 from schlagwerk.accounts import checked_name
-from schlagwerk.locks import shared_broker
+from schlagwerk.models import current_model
+from schlagwerk.running import checked_model, read_job
 from schlagwerk.settings import Settings, load_settings
 from schlagwerk.status import Status, overview, status_of
 
 _EVERYTHING = Pile()
-
-
-@lru_cache(maxsize=3)
-def _open(folder: Path, version: str) -> Model:
-    return ModelStore(folder).open(version)
 
 
 def record_of(text: str, title: str = "") -> Record:
@@ -45,7 +41,7 @@ class Schlagwerk:
     """One installation. Keyword arguments are settings, and come before all others."""
 
     def __init__(self, **settings: Any) -> None:
-        self._given = settings
+        self._given, self._open_ledger = settings, cache(Ledger)
         load_settings(**settings)
 
     @property
@@ -53,9 +49,9 @@ class Schlagwerk:
         """Read anew, so that a change on the settings page applies at once."""
         return load_settings(**self._given)
 
-    @cached_property
+    @property
     def _ledger(self) -> Ledger:
-        return Ledger(self._settings.ledger_url)
+        return self._open_ledger(self._settings.ledger_url)
 
     def suggest(self, text: str | Record) -> Result:
         """Index one record or text in this process. A text's first line is its title."""
@@ -65,21 +61,22 @@ class Schlagwerk:
         """Index records in this process, without a job."""
         return index(self._settings, records)
 
+    def run_with_trace(self, text: str | Record) -> Explanation:
+        """As `suggest`, with each step. One that breaks raises an `OrchestrationError`."""
+        settings, record = self._settings, record_of(text) if isinstance(text, str) else text
+        [(result, trace)] = _traced(settings, [record])
+        return explain(result, trace, settings.config)
+
     def submit(self, source: str | os.PathLike[str] | Iterable[Record]) -> Status:
         """Hand a file, a folder or records to the workers of `schlagwerk up`."""
         settings, ledger = self._settings, self._ledger
-        model, config = current_model(settings), settings.config
-        MetaAgent(model, config)  # what would stop the job is an error now
-        language_model.connect(settings)
+        model = checked_model(settings, None).version
         if isinstance(source, str | os.PathLike):
-            job = open_job(
-                ledger, Source([Path(source)]), model.version, config, settings.batch_size
-            )
+            job = read_job(settings, ledger, Source([Path(source)]), model)
         else:
-            job = ledger.jobs.open(uuid.uuid4().hex, ["API"], model.version, config)
+            job = ledger.jobs.open(uuid.uuid4().hex, ["API"], model, settings.config)
             job = take_in(ledger, job, source, settings.batch_size)
-        if job.state != "held" or not ledger.is_held(job):
-            ledger.jobs.set_state(job, "submitted")
+        jobs.submit(settings, ledger, job)
         return self.status(job.id)
 
     def status(self, job: int) -> Status:
@@ -90,14 +87,23 @@ class Schlagwerk:
         return overview(self._settings, self._ledger)
 
     def cancel(self, job: int) -> Status:
-        if not (own := self._ledger.jobs.get(job)).is_finished:
-            withdraw(self._ledger, own, "cancelled", shared_broker(self._settings))
+        jobs.cancel(self._settings, self._ledger, self._ledger.jobs.get(job))
         return self.status(job)
 
     def results(self, job: int, start: int = 0) -> Iterator[Result]:
         """Those that a job has so far, in input order from a position, with the reviews applied."""
         pairs = self._ledger.jobs.pairs(self._ledger.jobs.get(job), start=start)
         return (result for _, result in self._ledger.reviews.applied(pairs))
+
+    def explain(
+        self, record_id: str, job: int | None = None, heading: str | None = None
+    ) -> list[Explanation]:
+        """One for each record of this id in a job, by default the latest job that has it."""
+        return explaining.explain(self._settings, self._ledger, record_id, job, heading)
+
+    def inspect(self, job: int | None = None) -> Inspection:
+        """What an operator should change, as a job shows it. By default that is the latest."""
+        return inspecting.inspect(self._settings, self._ledger, job)
 
     def next_record(self, reviewer: str, pile: Pile = _EVERYTHING) -> Sheet | None:
         """The next record to review. Nobody else gets it for half an hour."""
@@ -112,15 +118,18 @@ class Schlagwerk:
         return review
 
 
-def current_model(settings: Settings) -> Model:
-    return _open(settings.models, ModelStore(settings.models).require_current())
-
-
 def index(
     settings: Settings, records: Iterable[Record], observer: Observer | None = None
 ) -> Iterator[Result]:
+    return (result for result, _ in _traced(settings, records, observer))
+
+
+def _traced(
+    settings: Settings, records: Iterable[Record], observer: Observer | None = None
+) -> Iterator[tuple[Result, Trace]]:
     meta = MetaAgent(current_model(settings), settings.config, observer)
     meta.search.researcher = sources.researcher(settings, settings.sources)
     llm, rest = language_model.client(settings, settings.config), iter(records)
     while batch := list(itertools.islice(rest, settings.batch_size)):
-        yield from meta.run(batch, llm)
+        cases = meta.work_out(batch, llm)
+        yield from zip(meta.conclude(batch, cases), meta.traces(cases), strict=True)

@@ -12,6 +12,7 @@ from schlagwerk.commands import (
     account,
     enrich,
     evaluate,
+    insight,
     jobs,
     operation,
     prompts,
@@ -21,42 +22,28 @@ from schlagwerk.commands import (
     train,
     vocab,
 )
+from schlagwerk.commands.sections import Sections
 from schlagwerk.logs import log, start_logging
 
 UNUSABLE, INTERRUPTED = 2, 130
 
+COMMANDS = {
+    "Get a model": (setup.setup, vocab.vocab, train.train, evaluate.evaluate, train.rollback),
+    "Index": (enrich.enrich, suggest.suggest, insight.explain, jobs.export, operation.nightly),
+    "Jobs": (jobs.submit, jobs.status, jobs.cancel, jobs.retry, operation.prune),
+    "Services": (services.up, services.worker, services.beat, services.flower, services.web),
+    "Look after it": (operation.doctor, insight.inspect, account.account, prompts.prompts),
+}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+
+@click.group(
+    cls=Sections,
+    sections=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="schlagwerk")
 def schlagwerk() -> None:
     """Give catalogue records their GND headings and DK, RVK, DDC and BK classes."""
-
-
-for command in (
-    setup.setup,
-    vocab.vocab,
-    train.train,
-    train.rollback,
-    enrich.enrich,
-    suggest.suggest,
-    evaluate.evaluate,
-    prompts.prompts,
-    jobs.submit,
-    jobs.status,
-    jobs.export,
-    jobs.cancel,
-    jobs.retry,
-    operation.nightly,
-    operation.prune,
-    operation.doctor,
-    account.account,
-    services.up,
-    services.worker,
-    services.beat,
-    services.flower,
-    services.web,
-):
-    schlagwerk.add_command(command)
 
 
 def main() -> None:

@@ -7,19 +7,11 @@ import click
 
 from indexing.agents.case import AgentResult, Plan, Verdict
 from indexing.agents.consultation import Consultation
+from indexing.explanation.actions import worded
+from indexing.explanation.voice import ENGLISH
 from indexing.results import Class, Evidence, Result
 from schlagwerk.logs import printable
 from schlagwerk.progress import count, say
-
-_SHOWN = {
-    "coverage": "coverage {:.0%}",
-    "avg_results_per_keyword": "{:.1f} headings a term",
-    "count": "{:.0f} proposed",
-    "relevance": "relevance {:.0%}",
-    "consistency": "consistency {:.0%}",
-    "diversity": "diversity {:.0%}",
-    "overall": "overall quality {:.0%}",
-}
 
 
 def show_step(agent: str, result: AgentResult[Any]) -> None:
@@ -44,7 +36,7 @@ def step_lines(agent: str, result: AgentResult[Any]) -> Iterator[str]:
         notes = state.feedback if state.open else state.notes
     else:
         metrics = result.quality_metrics
-        figures = ", ".join(_SHOWN[key].format(metrics[key]) for key in metrics if key in _SHOWN)
+        figures = worded(metrics, ENGLISH)
         step = f"iteration {result.iteration_count}"
         notes = result.reflection_notes
         if isinstance(result.data, Verdict):

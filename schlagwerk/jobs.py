@@ -25,7 +25,7 @@ def find_job(ledger: Ledger, number: int | None) -> Job:
         return ledger.jobs.get(number)
     for job in ledger.jobs.latest(1):
         return job
-    raise ServiceError(f"The ledger {ledger.database} has no job. Run `schlagwerk submit FILE`.")
+    raise ServiceError(f"The ledger {ledger.database} has no job. Run `schlagwerk enrich` first.")
 
 
 def submit(settings: Settings, ledger: Ledger, job: Job) -> None:

@@ -11,6 +11,7 @@ import click
 from pydantic import BaseModel
 
 from indexing.errors import Outage
+from orchestrator.inspection import alarm
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.jobs import Job
 from orchestrator.waiting import obstacle
@@ -105,6 +106,8 @@ def follow(settings: Settings, ledger: Ledger, job: Job, as_json: bool) -> int:
                 status = status_of(settings, ledger, ledger.jobs.get(job.id))
     if not as_json:
         click.echo(table([status]))
+    if status.state == "finished" and (text := alarm(ledger, ledger.jobs.get(job.id))):
+        say(text)
     return 2 if status.state != "finished" else 1 if status.failed else 0
 
 

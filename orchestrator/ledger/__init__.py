@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 
 from orchestrator.ledger.batches import Batches
 from orchestrator.ledger.database import Database
+from orchestrator.ledger.history import History
 from orchestrator.ledger.jobs import Job, Jobs
 from orchestrator.ledger.nights import Nights
 from orchestrator.ledger.reviews import Reviews
@@ -14,6 +15,7 @@ class Ledger:
         self.database = Database(url)
         self.jobs = Jobs(self.database)
         self.batches = Batches(self.database)
+        self.history = History(self.database)
         self.nights = Nights(self.database)
         self.reviews = Reviews(self.database)
 

@@ -2,10 +2,11 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Row, Select, Table
 from sqlalchemy.exc import DBAPIError
 
 from indexing.errors import ServiceError
@@ -51,6 +52,20 @@ class Database:
             self.backend.begin_writing(connection)
             yield connection
             connection.commit()
+
+    def pages(
+        self, table: Table, query: Select[Any], start: int = 0
+    ) -> Iterator[Sequence[Row[Any]]]:
+        """A job's rows by their position. No connection is held between the pages."""
+        position = start - 1
+        while True:
+            page = query.where(table.c.position > position).order_by(table.c.position)
+            with self.reading() as connection:
+                rows = connection.execute(page.limit(CHUNK)).all()
+            if not rows:
+                return
+            position = rows[-1].position
+            yield rows
 
     @contextmanager
     def lock(self, name: str, patience: float = 0) -> Iterator[bool]:

@@ -10,8 +10,7 @@ from sqlalchemy import Connection, Row, delete, insert, select
 
 from indexing.records import SCHEMES, Record, Scheme
 from indexing.results import Result
-from indexing.text import key
-from orchestrator.ledger.packing import unpack_record
+from orchestrator.ledger.packing import digest, unpack_record
 from orchestrator.ledger.schema import holds, records, reviews, unreviewed
 
 HELD, SKIPPED = 1800, 12 * 3600
@@ -34,13 +33,13 @@ class Pile:
 
 def subject_of(record: Record) -> int:
     """What a record is known by in every job."""
-    return _by_name(record) or key(f"{record.id}\t{record.title}\t{record.abstract}") - 2**63
+    return _by_name(record) or digest(record.id, record.title, record.abstract)
 
 
 def _by_name(own: Record | Result) -> int | None:
     """None if another record may well have the same id and title."""
     if own.title and not _MADE_UP.fullmatch(own.id):
-        return key(f"{own.id}\t{own.title}") - 2**63
+        return digest(own.id, own.title)
     return None
 
 

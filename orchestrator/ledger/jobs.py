@@ -8,22 +8,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from sqlalchemy import ColumnElement, Row, Select, Table, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Row, Select, func, insert, select, update
 
 from indexing.errors import NotFound, ServiceError
 from indexing.records import Record
 from indexing.results import Decision, Result
 from indexing.settings import AgenticConfig
-from orchestrator.ledger import desk
+from orchestrator.ledger import pruning
 from orchestrator.ledger.database import CHUNK, Database
 from orchestrator.ledger.packing import pack, unpack, unpack_record
-from orchestrator.ledger.schema import batches, counters, jobs, records, results
+from orchestrator.ledger.schema import SAME_RECORD, batches, counters, jobs, records, results
 from orchestrator.ledger.tally import Tally
 
 State = Literal["held", "submitted", "cancelled"]
 """Shared workers see to a submitted job. A held one goes on only under a command."""
 
 _DONE = jobs.c.accept + jobs.c.review + jobs.c.failed
+_RESULTS = select(results.c.position, results.c.result)
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,12 @@ class Jobs:
     def latest(self, limit: int | None) -> list[Job]:
         return self._find(limit=limit)
 
+    def before(self, job: Job, limit: int, same_inputs: bool = False) -> list[Job]:
+        """The finished jobs before it that had any record, the newest first."""
+        same = [jobs.c.inputs == json.dumps(job.inputs)] * same_inputs
+        finished = (jobs.c.total == _DONE) & (jobs.c.total > 0)
+        return self._find(jobs.c.id < job.id, finished, *same, limit=limit)
+
     def submitted(self) -> list[Job]:
         """The jobs that wait for shared workers, the newest first."""
         return self._find(jobs.c.state == "submitted", jobs.c.total > _DONE)
@@ -139,17 +146,17 @@ class Jobs:
 
     def records(self, job: Job) -> Iterator[Record]:
         query = select(records.c.position, records.c.record).where(records.c.job == job.id)
-        return (unpack_record(row.record) for page in self._pages(records, query) for row in page)
+        pages = self._database.pages(records, query)
+        return (unpack_record(row.record) for page in pages for row in page)
 
     def results(self, job: Job, decisions: Sequence[str] = ()) -> Iterator[bytes]:
         """The results as JSON, in input order."""
-        return (unpack(row.result) for row in self._results(job, decisions, select(results)))
+        return (unpack(row.result) for row in self._results(job, decisions, _RESULTS))
 
     def pairs(
         self, job: Job, decisions: Sequence[str] = (), start: int = 0
     ) -> Iterator[tuple[Record, Result]]:
-        same = (records.c.job == results.c.job) & (records.c.position == results.c.position)
-        query = select(results, records.c.record).join(records, same)
+        query = _RESULTS.add_columns(records.c.record).join(records, SAME_RECORD)
         for row in self._results(job, decisions, query, start):
             yield unpack_record(row.record), Result.model_validate_json(unpack(row.result))
 
@@ -160,24 +167,11 @@ class Jobs:
         if decisions:
             query = query.where(results.c.decision.in_(decisions))
         missing = sum(getattr(job.tally, name) for name in decisions or get_args(Decision))
-        for page in self._pages(results, query, start):
+        for page in self._database.pages(results, query, start):
             missing -= len(page)
             yield from page
         if missing and job.is_finished and not start:
             raise ServiceError(f"Job {job.id} was retried or pruned meanwhile. Try again.")
-
-    def _pages(
-        self, table: Table, query: Select[Any], start: int = 0
-    ) -> Iterator[Sequence[Row[Any]]]:
-        position = start - 1
-        while True:
-            page = query.where(table.c.position > position).order_by(table.c.position)
-            with self._database.reading() as connection:
-                rows = connection.execute(page.limit(CHUNK)).all()
-            if not rows:
-                return
-            position = rows[-1].position
-            yield rows
 
     def counters(self, kind: str) -> dict[str, int]:
         query = select(counters.c.name, counters.c.value).where(counters.c.kind == kind)
@@ -185,39 +179,10 @@ class Jobs:
             return {row.name: row.value for row in connection.execute(query)}
 
     def discard(self, job: Job) -> None:
-        """In pieces, so that other jobs go on. A half-removed job counts as never read."""
-        self._disown(job, total=None, state="cancelled")
-        for table in (results, records):
-            own = table.c.job == job.id
-            for page in self._pages(table, select(table.c.position).where(own)):
-                with self._database.writing() as connection:
-                    piece = table.c.position.between(page[0].position, page[-1].position)
-                    connection.execute(delete(table).where(own, piece))
-                    desk.clear(connection, job.id, page[0].position, page[-1].position)
-        with self._database.writing() as connection:
-            connection.execute(delete(counters).where(counters.c.kind.startswith(f"{job.id} ")))
-            connection.execute(delete(jobs).where(jobs.c.id == job.id))
+        pruning.discard(self._database, job.id)
 
     def drop_traces(self, job: Job) -> None:
-        self._disown(job)
-        own = results.c.job == job.id
-        for page in self._pages(results, select(results).where(own)):
-            rows = [
-                row._asdict()
-                | {"trace": None}
-                | {"result": pack(Result.model_validate_json(unpack(row.result)).without_trace())}
-                for row in page
-            ]
-            piece = results.c.position.between(page[0].position, page[-1].position)
-            with self._database.writing() as connection:  # an update would free no page
-                connection.execute(delete(results).where(own, piece))
-                connection.execute(insert(results), rows)
-
-    def _disown(self, job: Job, **changes: object) -> None:
-        """From now on the same input starts a new job."""
-        change = update(jobs).where(jobs.c.id == job.id).values(fingerprint=job.key, **changes)
-        with self._database.writing() as connection:
-            connection.execute(change)
+        pruning.drop_traces(self._database, job.id)
 
 
 def _job(row: Row[Any]) -> Job:

@@ -25,6 +25,7 @@ from sqlalchemy import (
     update,
 )
 
+from indexing.works import work_key
 from orchestrator.ledger.desk import subject_of
 from orchestrator.ledger.packing import unpack, unpack_record
 from orchestrator.ledger.schema import ledger_format, metadata
@@ -127,15 +128,23 @@ def _add_reviews(change: "Operations") -> None:
         change.bulk_insert(unreviewed, rows)
 
 
-def _add_traces(change: "Operations") -> None:
+def _add_traces_and_works(change: "Operations") -> None:
     change.add_column("results", Column("trace", LargeBinary))
+    change.create_index("records_by_id", "records", ["record_id"], postgresql_using="hash")
+    change.add_column("reviews", Column("work", BigInteger))
+    change.create_index("ix_reviews_work", "reviews", ["work"])
+    connection = change.get_bind()
+    for number, record in connection.execute(text("SELECT id, record FROM reviews")).all():
+        values = {"work": work_key(unpack_record(record)), "id": number}
+        connection.execute(text("UPDATE reviews SET work = :work WHERE id = :id"), values)
+    change.execute("DELETE FROM marks")  # they have other digests now
 
 
 STEPS: tuple[Callable[["Operations"], None], ...] = (
     _add_job_states_and_nights,
     _add_sources,
     _add_reviews,
-    _add_traces,
+    _add_traces_and_works,
 )
 """The first leads from format 1 to 2, and so on."""
 LEDGER_FORMAT = len(STEPS) + 1

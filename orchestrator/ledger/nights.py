@@ -10,6 +10,9 @@ from sqlalchemy import ColumnElement, func, insert, select, update
 from orchestrator.ledger.database import CHUNK, Database
 from orchestrator.ledger.schema import marks, nights
 
+_LEARNING = ":learning"
+"""No night can have this name."""
+
 
 @dataclass(frozen=True)
 class Night:
@@ -60,6 +63,13 @@ class Nights:
         with self._database.writing() as connection:
             connection.execute(update(nights).where(nights.c.id == night.id).values(**changes))
         return self._find(nights.c.id == night.id)[0]
+
+    def last_learning(self) -> int:
+        """When the daily training on the reviews last began, or 0."""
+        return self.marks(_LEARNING, [0]).get(0, 0)
+
+    def note_learning(self) -> None:
+        self.mark(_LEARNING, [(0, int(time.time()))])
 
     def marks(self, name: str, subjects: Sequence[int]) -> dict[int, int]:
         query = select(marks).where(marks.c.name == name, marks.c.subject.in_(subjects))

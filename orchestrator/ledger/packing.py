@@ -1,12 +1,18 @@
-"""Records and results are stored as JSON, packed with zlib."""
+"""Records and results are stored as JSON, packed with zlib, and known by digests."""
 
 import zlib
 
 from pydantic import BaseModel
 
 from indexing.records import Record
+from indexing.text import key
 
 unpack = zlib.decompress
+
+
+def digest(*parts: object) -> int:
+    """It fits a column of signed numbers. A file's name may have bytes that are no text."""
+    return key("\t".join(map(str, parts)).encode(errors="backslashreplace").decode()) - 2**63
 
 
 def pack(value: BaseModel) -> bytes:

@@ -1,20 +1,21 @@
 """Reviews. One is never changed or removed: undoing it only marks it."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
 from indexing.errors import Conflict, NotFound
 from indexing.records import Record
 from indexing.results import Result
 from indexing.reviews import Review
+from indexing.works import work_key
 from orchestrator.ledger import desk
 from orchestrator.ledger.database import CHUNK, Database
 from orchestrator.ledger.desk import Pile, subject_of
 from orchestrator.ledger.packing import pack, unpack, unpack_record
-from orchestrator.ledger.schema import holds, records, results, reviews, unreviewed
+from orchestrator.ledger.schema import SAME_RECORD, holds, records, results, reviews, unreviewed
 
 _STANDS = ~reviews.c.undone
 
@@ -80,19 +81,15 @@ class Reviews:
                 _insert(connection, review, record, False, {})
 
     def undo(self, reviewer: str) -> tuple[Sheet, Review]:
-        """The reviewer's last review, whose record is then on the desk again."""
-        own = select(reviews).where(
-            reviews.c.reviewer == reviewer, reviews.c.job.is_not(None), _STANDS
-        )
+        """The reviewer's last review in a job that is not pruned. Its record waits again."""
+        same = (results.c.job == reviews.c.job) & (results.c.position == reviews.c.position)
+        own = select(reviews).join(results, same).where(reviews.c.reviewer == reviewer, _STANDS)
         with self._database.writing() as connection:
-            if (
-                row := connection.execute(own.order_by(reviews.c.id.desc()).limit(1)).first()
-            ) is None:
+            if not (row := connection.execute(own.order_by(reviews.c.id.desc()).limit(1)).first()):
                 raise NotFound("There is no review of yours to undo.")
             sheet = _sheet(connection, row.job, row.position)
             connection.execute(update(reviews).where(reviews.c.id == row.id).values(undone=True))
-            desk.clear(connection, row.job, row.position, row.position)
-            desk.lay_out(connection, [desk.entry_of(row.job, row.position, sheet.result)])
+            _lay_out_again(connection, sheet.record)
             desk.hold(connection, reviewer, row.subject)
             return sheet, _review(row)
 
@@ -110,6 +107,24 @@ class Reviews:
             return Audit(
                 *connection.execute(query.where(reviews.c.job == job) if job else query).one()
             )
+
+    def of(self, record: Record) -> Review | None:
+        rows = [] if record.error else self._newest(reviews.c.subject == subject_of(record), 1)
+        return next(map(_review, rows), None)
+
+    def of_works(self, works: Collection[int]) -> list[tuple[Record, Review]]:
+        """For these keys of `indexing.works`, the newest first."""
+        rows = self._newest(reviews.c.work.in_(works), None)
+        return [(unpack_record(row.record), _review(row)) for row in rows]
+
+    def latest(self, limit: int) -> Iterator[Review]:
+        """Of those in which a heading was proposed."""
+        return map(_review, self._newest(reviews.c.proposed > 0, limit))
+
+    def _newest(self, condition: ColumnElement[bool], limit: int | None) -> list[Row[Any]]:
+        query = select(reviews).where(condition, _STANDS).order_by(reviews.c.id.desc())
+        with self._database.reading() as connection:
+            return list(connection.execute(query.limit(limit)))
 
     def all(self, after: int = 0) -> Iterator[tuple[int, Record, Review]]:
         """Those that stand, each with its number, the oldest first."""
@@ -150,6 +165,17 @@ def _sheet(connection: Connection, job: int, position: int) -> Sheet:
     return Sheet(job, position, unpack_record(record), Result.model_validate_json(unpack(result)))
 
 
+def _lay_out_again(connection: Connection, record: Record) -> None:
+    """In every job that has it, as its review took it out of them all."""
+    query = select(results, records.c.record).join(records, SAME_RECORD)
+    query = query.where(records.c.record_id == record.id, results.c.decision != "failed")
+    for row in connection.execute(query).all():
+        if subject_of(unpack_record(row.record)) == subject_of(record):
+            result = Result.model_validate_json(unpack(row.result))
+            desk.clear(connection, row.job, row.position, row.position)
+            desk.lay_out(connection, [desk.entry_of(row.job, row.position, result)])
+
+
 def _insert(
     connection: Connection,
     review: Review,
@@ -160,6 +186,7 @@ def _insert(
     subject = subject_of(record)
     values = {
         "subject": subject,
+        "work": work_key(record),
         "reviewer": review.checked.by,
         "was_accepted": was_accepted,
         "proposed": len(review.proposed),

@@ -57,6 +57,7 @@ records = Table(
     Column("position", Integer, primary_key=True),
     Column("record_id", String, nullable=False),
     Column("record", LargeBinary, nullable=False),  # JSON, packed with zlib
+    Index("records_by_id", "record_id", postgresql_using="hash"),  # its tree refuses long ids
 )
 
 results = Table(
@@ -69,6 +70,7 @@ results = Table(
     Column("result", LargeBinary, nullable=False),  # JSON, packed with zlib
     Column("trace", LargeBinary),  # the same; empty if it was pruned, or the record broke an agent
 )
+SAME_RECORD = (records.c.job == results.c.job) & (records.c.position == results.c.position)
 
 batches = Table(
     "batches",
@@ -123,6 +125,7 @@ reviews = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("subject", BigInteger, nullable=False, index=True),
+    Column("work", BigInteger, index=True),  # the same for its editions; empty for a generic title
     Column("job", Integer, index=True),  # it may have been pruned since
     Column("position", Integer),
     Column("reviewer", String, nullable=False, index=True),

@@ -1,6 +1,6 @@
-"""Celery beat asks each minute whether a night is due, and the ledger answers.
+"""Celery beat asks each minute whether a night or a training is due, and the ledger answers.
 
-So beat keeps no state: a missed night is made up, and a second beat starts nothing twice.
+So beat keeps no state: a missed time is made up, and a second beat starts nothing twice.
 """
 
 import datetime as dt
@@ -14,13 +14,12 @@ from celery.schedules import crontab
 
 from indexing.errors import SettingsError
 from indexing.settings import AgenticConfig
-from orchestrator.nightly.plan import Plan
+from orchestrator.nightly.plan import LearningPlan, Plan
 from workers.app import app
 from workers.broker import BROKER_ERRORS
 from workers.resources import site
 from workers.roster import INTERVAL, Member, announce
 
-CHECK, LEARN = "meta.check_night", "meta.learn"
 _OPTIONS = {"ignore_result": True, "expires": 300, "retry": False}
 
 
@@ -30,21 +29,18 @@ class Timetable(NamedTuple):
     config: AgenticConfig
 
     def entries(self) -> dict[str, dict[str, Any]]:
-        entries = {
-            plan.name: _entry(CHECK, crontab(), plan.model_dump_json(), plan.name)
-            for plan in self.plans
-        }
-        if at := self.learn_at:
-            entries[LEARN] = _entry(
-                LEARN, crontab(at.minute, at.hour), self.config.model_dump_json(), "reviews"
+        entries = {plan.name: _entry("meta.check_night", plan, plan.name) for plan in self.plans}
+        if self.learn_at:
+            plan = LearningPlan(
+                at=self.learn_at, timezone=app.conf.timezone or "UTC", config=self.config
             )
-            entries[LEARN]["options"]["expires"] = 12 * 3600  # it waits behind the night's work
+            entries["meta.learn"] = _entry("meta.check_learning", plan, "reviews")
         return entries
 
 
-def _entry(task: str, schedule: crontab, argument: str, shown: str) -> dict[str, Any]:
-    options = _OPTIONS | {"argsrepr": f"({shown})"}
-    return {"task": task, "schedule": schedule, "args": (argument,), "options": options}
+def _entry(task: str, plan: Plan | LearningPlan, shown: str) -> dict[str, Any]:
+    arguments, options = (plan.model_dump_json(),), _OPTIONS | {"argsrepr": f"({shown})"}
+    return {"task": task, "schedule": crontab(), "args": arguments, "options": options}
 
 
 class Following(Scheduler):  # type: ignore[misc]
@@ -60,10 +56,10 @@ class Following(Scheduler):  # type: ignore[misc]
             announce(site().broker.client, Member(name=self._name))
             if (timetable := self._read()) != self._timetable:
                 self.merge_inplace(entries := timetable.entries())
-                self._heap = None  # or Celery would keep an entry's old time
+                self._heap = None  # or Celery would keep an entry's old arguments
                 self._timetable = timetable
-                for entry in (own for own in entries.values() if own["task"] == CHECK):
-                    app.send_task(CHECK, entry["args"], **entry["options"])
+                for entry in entries.values():
+                    app.send_task(entry["task"], entry["args"], **entry["options"])
         return float(super().tick())
 
 

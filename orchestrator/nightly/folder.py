@@ -16,7 +16,8 @@ from indexing.formats.reading import read_records
 from indexing.formats.rows import clean
 from indexing.records import Record
 from orchestrator.intake import stamp
-from orchestrator.nightly.haul import Haul, digest
+from orchestrator.ledger.packing import digest
+from orchestrator.nightly.haul import Haul
 from orchestrator.nightly.plan import Plan
 
 _UNFINISHED = re.compile(r"\.(part|partial|filepart|crdownload|tmp|temp)$", re.IGNORECASE)

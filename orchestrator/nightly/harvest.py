@@ -10,7 +10,8 @@ from indexing.errors import InputError
 from indexing.formats.oai import Page, read_page
 from indexing.internet import seconds_to_wait, user_agent
 from indexing.records import Record
-from orchestrator.nightly.haul import Haul, digest
+from orchestrator.ledger.packing import digest
+from orchestrator.nightly.haul import Haul
 from orchestrator.nightly.plan import Plan
 
 TIMEOUT = 120

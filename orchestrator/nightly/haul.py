@@ -1,13 +1,6 @@
 """What a night has got from its source."""
 
-import hashlib
-
 from pydantic import BaseModel
-
-
-def digest(*parts: object) -> int:
-    content = "\0".join(map(str, parts)).encode("utf-8", "surrogateescape")
-    return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), signed=True)
 
 
 class Haul(BaseModel):

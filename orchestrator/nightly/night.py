@@ -4,6 +4,7 @@ The ledger holds its state, so whoever has the lock can take the next step.
 """
 
 import itertools
+import textwrap
 import time
 import uuid
 from collections.abc import Iterator
@@ -16,13 +17,15 @@ from indexing.formats.names import CATALOGUE_FORMATS, EXTENSIONS
 from indexing.formats.rows import clean
 from indexing.model.store import ModelStore
 from indexing.records import Record
+from orchestrator.inspection import inspect_job
 from orchestrator.intake import take_in
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.database import CHUNK
 from orchestrator.ledger.jobs import Job
 from orchestrator.ledger.nights import Night
+from orchestrator.ledger.packing import digest
 from orchestrator.nightly.folder import read_folder
-from orchestrator.nightly.haul import Haul, digest
+from orchestrator.nightly.haul import Haul
 from orchestrator.nightly.plan import Plan
 from orchestrator.nightly.report import Report, describe
 from orchestrator.output import Output
@@ -131,11 +134,15 @@ class NightRun:
         summary = f"{job.total:,} new or changed: {job.tally}."
         if haul.unreadable:
             summary += f" Files that cannot be read: {len(haul.unreadable):,}."
-        if failed := self._ledger.jobs.counters(f"{job.id} failed"):
-            summary += (
-                f" Sources that failed: {', '.join(sorted({own.split()[0] for own in failed}))}."
-            )
+        uses = self._ledger.history.source_use(job)
+        if failed := sorted(name for name, use in uses.items() if use.failures):
+            summary += f" Sources that failed: {', '.join(failed)}."
         details = describe(job, haul, files, self._ledger.jobs.results(job, ["failed"]))
+        if job.total:
+            inspection = inspect_job(self._ledger, job)
+            details += ["", "Inspection:", textwrap.indent(str(inspection), "  ")]
+            if findings := inspection.findings:
+                summary += f" Findings of the inspection: {len(findings)}."
         return self._report(night, summary, details, not (job.tally.failed or haul.unreadable))
 
     def _fail(self, night: Night, error: SchlagwerkError) -> None:

@@ -83,8 +83,23 @@ class Plan(BaseModel):
         return dt.datetime.fromtimestamp(moment, ZoneInfo(self.timezone))
 
     def last_due(self, now: float) -> float:
-        """A time that summer time skips comes an hour later, and one that it repeats once."""
-        today, zone = self.local(now).date(), ZoneInfo(self.timezone)
-        days = (today - dt.timedelta(back) for back in range(3))
-        moments = (dt.datetime.combine(day, self.schedule.at, zone).timestamp() for day in days)
-        return next(moment for moment in moments if moment <= now)
+        return _last_due(self.schedule.at, self.timezone, now)
+
+
+class LearningPlan(BaseModel):
+    """The daily training on the reviews."""
+
+    at: dt.time
+    timezone: str
+    config: AgenticConfig
+
+    def last_due(self, now: float) -> float:
+        return _last_due(self.at, self.timezone, now)
+
+
+def _last_due(at: dt.time, timezone: str, now: float) -> float:
+    """A time that summer time skips comes an hour later, and one that it repeats once."""
+    today = dt.datetime.fromtimestamp(now, zone := ZoneInfo(timezone)).date()
+    days = (today - dt.timedelta(back) for back in range(3))
+    moments = (dt.datetime.combine(day, at, zone).timestamp() for day in days)
+    return next(moment for moment in moments if moment <= now)

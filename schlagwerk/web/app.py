@@ -13,7 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from starlette.exceptions import HTTPException
 
 from indexing.errors import SchlagwerkError
-from schlagwerk.web import annif, jobs, login, panel, review, routes, trying
+from schlagwerk.web import annif, explaining, jobs, login, panel, review, routes, trying
 from schlagwerk.web.faults import answer_fault
 from schlagwerk.web.guard import Guard
 from schlagwerk.web.metrics import Metrics
@@ -46,7 +46,7 @@ def create_app(host: str, **settings: object) -> FastAPI:
         telemetry=off,  # type: ignore[arg-type]
     )
     app.state.office = office = Office(host, settings)
-    for module in (login, review, trying, jobs, panel, annif, routes):
+    for module in (login, review, explaining, trying, jobs, panel, annif, routes):
         app.include_router(module.router)
     app.include_router(watching)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

@@ -36,7 +36,7 @@ def log_out() -> Response:
 
 @router.get("/language/{language}")
 def choose(language: Literal["de", "en"], back: str = "") -> Response:
-    known = ("/review", "/try", "/jobs", "/settings", "/login")
+    known = ("/review", "/explain", "/try", "/jobs", "/settings", "/login")
     response = redirect(next((path for path in known if back.startswith(path)), "/"))
     response.set_cookie(LANGUAGE, language, 365 * 86_400)
     return response

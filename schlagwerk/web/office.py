@@ -1,7 +1,8 @@
 """What the routes work with: the installation, and who is asking."""
 
+import copy
 import threading
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
@@ -9,8 +10,9 @@ from fastapi import Depends, Request
 from indexing.model.model import Model
 from indexing.vocabulary.finder import Finder
 from orchestrator.ledger import Ledger
-from schlagwerk.api import Schlagwerk, current_model
-from schlagwerk.settings import Settings
+from schlagwerk.api import Schlagwerk
+from schlagwerk.models import current_model
+from schlagwerk.settings import Settings, load_settings
 from schlagwerk.web.logins import Logins
 
 
@@ -25,9 +27,19 @@ class Office(Schlagwerk):
         self.logins = Logins(self.settings.home, host)
         self._sorting = threading.Lock()
 
-    @property
+    def for_request(self) -> "Office":
+        """It reads the settings once, when they are first needed."""
+        fresh = copy.copy(self)
+        vars(fresh).pop("settings", None)
+        return fresh
+
+    @cached_property
     def settings(self) -> Settings:
-        return self._settings
+        return load_settings(**self._given)
+
+    @property
+    def _settings(self) -> Settings:
+        return self.settings
 
     @property
     def ledger(self) -> Ledger:
@@ -44,7 +56,7 @@ class Office(Schlagwerk):
 
 async def _office(request: Request) -> Office:
     office: Office = request.app.state.office
-    return office
+    return office.for_request()
 
 
 TheOffice = Annotated[Office, Depends(_office)]

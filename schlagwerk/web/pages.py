@@ -11,6 +11,8 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from indexing.explanation.voice import Voice
+
 LANGUAGE = "schlagwerk-language"
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__),
@@ -36,6 +38,14 @@ def reword(language: str, text: str) -> str:
         for pattern, wording in german()["agents"].items():
             text = re.sub(pattern, wording, text)
     return text
+
+
+class German(Voice):
+    def __call__(self, text: str, *values: object) -> str:
+        return translate("de", text, *values)
+
+    def said(self, text: str) -> str:
+        return reword("de", text)
 
 
 def language_of(request: Request) -> str:

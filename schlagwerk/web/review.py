@@ -17,10 +17,11 @@ from schlagwerk.web.proposals import marked, proposals
 
 router = APIRouter(include_in_schema=False)
 Number = Annotated[int, Field(ge=0, lt=2**31)]
+NumberOrBlank = Annotated[Number, BeforeValidator(lambda own: own or 0)]
 
 
 class Filter(BaseModel):
-    job: Annotated[Number, BeforeValidator(lambda own: own or 0)] = 0
+    job: NumberOrBlank = 0
     scheme: str = ""
     notation: Annotated[str, Field(max_length=30, pattern=r"^[ -~]*$")] = ""
     audit: bool = False

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Path, Query
 from pydantic import AfterValidator, BaseModel, Field
 
+from indexing.explanation.report import Explanation
 from indexing.formats.conversion import to_record
 from indexing.formats.rows import Row, clean
 from indexing.records import Record, Scheme
@@ -140,6 +141,17 @@ def results(
     office: TheOffice, job: JobNumber, start: Annotated[Number, Query()] = 0, limit: Limit = 100
 ) -> list[Result]:
     return list(itertools.islice(office.results(job, start), limit))
+
+
+@router.get("/explanations")
+def explanations(
+    office: TheOffice,
+    id: Annotated[str, Query(max_length=LONGEST_TEXT)],
+    job: Annotated[Number, Query()] = 0,
+    heading: Annotated[str, Query(max_length=200)] = "",
+) -> list[Explanation]:
+    """One for each record of this id in a job, by default the latest job that has it."""
+    return office.explain(id, job, heading)
 
 
 @router.post("/reviews/next")

@@ -1,10 +1,13 @@
+import ast
 import base64
 import json
 import re
 from importlib.resources import files
+from pathlib import Path
 
 import pytest
 
+from indexing import explanation
 from schlagwerk.accounts import Accounts
 from schlagwerk.settings import load_settings
 from schlagwerk.web import logins
@@ -26,6 +29,9 @@ def test_every_text_of_the_pages_has_its_german():
         own.read_text("utf-8") for own in (files("schlagwerk.web") / "templates").iterdir()
     )
     texts = {text for own in templates for _, text in re.findall(r"""_\((["'])(.+?)\1""", own)}
+    for module in Path(explanation.__file__).parent.glob("*.py"):
+        calls = (own for own in ast.walk(ast.parse(module.read_text())) if type(own) is ast.Call)
+        texts |= {own.args[0].value for own in calls if ast.unparse(own.func) in ("_", "self")}
     assert texts == german()["pages"].keys()
 
 

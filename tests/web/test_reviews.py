@@ -3,6 +3,7 @@ import io
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+from zoneinfo import ZoneInfo
 
 import pymarc
 import pytest
@@ -212,22 +213,20 @@ def test_what_is_accepted_counts_beside_the_ranking(before, after, is_no_worse):
     assert retraining._is_no_worse(*figures, 0.8) == is_no_worse
 
 
-def test_beat_learns_at_the_time_that_is_set_now(trained, monkeypatch, caplog):
+def test_beat_makes_up_a_missed_training_once(trained, ledger, monkeypatch, caplog):
     site = SimpleNamespace(broker=SimpleNamespace(client=None), models=trained.store.folder)
     for module in (beat, upkeep):
         monkeypatch.setattr(module, "site", lambda: site)
     monkeypatch.setattr(beat, "announce", lambda *_: None)
-    monkeypatch.setattr(upkeep, "ledger", lambda: Ledger(f"sqlite:///{trained.home}/l.sqlite"))
-    now = beat.app.now()
-    times = [None, *((now + dt.timedelta(hours=hours)).time() for hours in (9, 2))]
+    monkeypatch.setattr(upkeep, "ledger", lambda: ledger)
+    tasks = beat.app.tasks
+    monkeypatch.setattr(beat.app, "send_task", lambda name, args, *_, **__: tasks[name].run(*args))
+    now = dt.datetime.now(ZoneInfo(beat.app.conf.timezone or "UTC"))
+    ledger.nights.mark(":learning", [(0, int(now.timestamp()) - 3 * 3600)])
+    times = [None, *((now - dt.timedelta(hours=hours)).time() for hours in (5, 2, 1))]
     timetables = (beat.Timetable([], at, AgenticConfig()) for at in times)
     scheduler = beat.Following("beat", lambda: next(timetables), app=beat.app, lazy=True)
-    scheduler.tick()
-    assert not scheduler.schedule
-    for hours in (9, 2):
-        scheduler.tick()
-        [(due, _, entry)] = scheduler._heap
-        assert due == pytest.approx(now.timestamp() + hours * 3600, abs=120)
     with caplog.at_level(logging.INFO, "schlagwerk"):
-        beat.app.tasks[entry.task].run(*entry.args)
-    assert "0 reviews are new" in caplog.text
+        for trainings in (0, 0, 1, 1):
+            scheduler.tick()
+            assert caplog.text.count("0 reviews are new") == trainings

@@ -137,7 +137,7 @@ function deskKey(event) {
 
 document.addEventListener("keydown", (event) => {
   const { target } = event;
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || $("dialog[open]")) return;
   if (target === field) typeKey(event);
   else if (!target.closest(".filter, .top") && !(event.key === "Enter" && target.matches("a, button"))) deskKey(event);
 });

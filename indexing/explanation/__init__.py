@@ -1,0 +1,1 @@
+"""Puts a result and its trace into words, when somebody asks."""

@@ -1,0 +1,104 @@
+"""A trace's steps, each with its purpose and its outcome."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from pydantic import BaseModel
+
+from indexing.explanation.voice import Voice
+from indexing.trace import Step
+
+
+class Action(BaseModel):
+    node_name: str
+    round: int
+    purpose: str
+    passed: bool
+    outcome: str
+    milliseconds: float
+    """The record's share of its batch."""
+    tokens: int
+
+
+def actions_of(steps: Sequence[Step], _: Voice) -> Iterator[Action]:
+    for step, number in zip(steps, rounds_of(steps), strict=True):
+        yield Action(
+            node_name=step.name,
+            round=number,
+            purpose=_purpose(step.name, _),
+            passed=step.passed,
+            outcome=_outcome(step, _),
+            milliseconds=step.microseconds / 1000,
+            tokens=round(step.figures.get("tokens", 0)),
+        )
+
+
+def rounds_of(steps: Sequence[Step]) -> Iterator[int]:
+    """A search after a validation begins the next round."""
+    number, is_judged = 1, False
+    for step in steps:
+        if is_judged and step.name.startswith(("search", "remote.")):
+            number, is_judged = number + 1, False
+        is_judged |= step.name == "validation"
+        yield number
+
+
+def _purpose(name: str, _: Voice) -> str:
+    family, _dot, member = name.partition(".")
+    purposes = {
+        "plan": _("Read the record, and plan"),
+        "search.lexical": _("Find headings that the text names"),
+        "search.catalogue": _("Take the headings of similar records"),
+        "search.learned": _("Find headings whose typical words occur"),
+        "search.embedding": _("Find headings that are used for such texts"),
+        "search.widening": _("Try compound parts and related headings"),
+        "search.semantic": _("Find headings close in meaning"),
+        "search": _("Pool the candidates"),
+        "keyword": _("Rank the candidates, and select"),
+        "classification": _("Choose the classes"),
+        "validation": _("Judge the result"),
+        "llm.terms": _("Ask the language model for search terms"),
+        "llm.gaps": _("Ask the language model for synonyms"),
+        "llm.headings": _("Have the language model choose headings"),
+        "llm.classes": _("Have the language model choose classes"),
+        "validation.opinion": _("Check the language model's quotations"),
+        "decide": _("Put the result together"),
+    }
+    others = {"search": _("Search with {}", member), "remote": _("Ask the source {}", member)}
+    return purposes.get(name) or others.get(family) or _("Run the step {}", name)
+
+
+def _outcome(step: Step, _: Voice) -> str:
+    figures = dict(step.figures)
+    word = "" if step.passed else _("check failed")
+    if step.name == "validation":
+        word = _("good enough") if step.passed else _("doubtful")
+        figures = {name: figures[name] for name in figures.keys() & {"overall"}}
+    elif step.name.startswith(("remote.", "llm.")):
+        word = _("answered") if step.passed else _("no answer")
+        if (found := figures.pop("found", None)) is not None and step.passed:
+            word = _("something found") if found else _("nothing found")
+    elif step.name == "keyword":
+        figures = {name: figures[name] for name in figures if name != "relevance" or word}
+    return ", ".join(filter(None, [word, worded(figures, _)])) or _("done")
+
+
+def worded(figures: Mapping[str, float], _: Voice) -> str:
+    """A figure of a user's own step is shown by its name."""
+
+    def words(name: str, value: float) -> str:
+        return {
+            "hits": _("{:.0f} found", value),
+            "questions": _("questions: {:.0f}", value),
+            "coverage": _("coverage {:.0%}", value),
+            "avg_results_per_keyword": _("{:.1f} headings a term", value),
+            "count": _("{:.0f} proposed", value),
+            "selected": _("{:.0f} selected", value),
+            "changed": _("{:.0f} changed", value),
+            "relevance": _("relevance {:.0%}", value),
+            "consistency": _("consistency {:.0%}", value),
+            "diversity": _("diversity {:.0%}", value),
+            "overall": _("overall quality {:.0%}", value),
+        }.get(name, f"{name.replace('_', ' ')} {value:g}")
+
+    hidden = ("in_range", "probability", "round", "tokens")
+    return ", ".join(words(name, value) for name, value in figures.items() if name not in hidden)

@@ -1,0 +1,163 @@
+"""All that is said about one record: plan, actions, analysis, gaps, reflection and decision."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import BaseModel
+
+from indexing.explanation.actions import Action, actions_of, rounds_of
+from indexing.explanation.fate import Fate
+from indexing.explanation.summary import near_misses, selected, summary_of
+from indexing.explanation.voice import ENGLISH, Voice
+from indexing.results import Result
+from indexing.reviews import Review
+from indexing.settings import AgenticConfig
+from indexing.trace import Trace
+
+
+class Explanation(BaseModel):
+    id: str
+    title: str
+    job: int | None = None
+    position: int | None = None
+    plan: list[str]
+    actions: list[Action]
+    analysis: list[str]
+    gaps: list[str]
+    reflection: list[str]
+    decision: str
+    """Why the agents accepted the record, or did not."""
+    summary: list[str]
+    execution_path: list[str]
+    node_outputs: dict[str, list[dict[str, Any]]]
+    """For each step of the path, an entry for each time that it ran."""
+    result: Result
+    """With its review applied, if it has one."""
+    heading: Fate | None = None
+
+    def __getitem__(self, name: str) -> Any:
+        """As in its JSON: `trace["execution_path"]`."""
+        return dict(self)[name]
+
+
+def explain(
+    result: Result,
+    trace: Trace | None,
+    config: AgenticConfig,
+    review: Review | None = None,
+    _: Voice = ENGLISH,
+) -> Explanation:
+    steps, has_failed = trace.steps if trace else [], result.decision == "failed"
+    verdicts = {"accept": _("Accepted"), "review": _("For review"), "failed": _("Failed")}
+    return Explanation(
+        id=result.id,
+        title=result.title,
+        plan=[] if has_failed else list(_plan(result, trace, config, _)),
+        actions=list(actions_of(steps, _)),
+        analysis=list(_analysis(result, _)),
+        gaps=[] if has_failed else list(_gaps(result, trace, _)),
+        reflection=[] if has_failed else list(_reflection(result, trace, _)),
+        decision=f"{verdicts[result.decision]}. {_.said(result.reason)}",
+        summary=summary_of(result, review, max(rounds_of(steps), default=1), _),
+        execution_path=[step.name for step in steps],
+        node_outputs=_outputs(result, trace) if trace else {},
+        result=review.applied_to(result) if review else result,
+    )
+
+
+def _plan(result: Result, trace: Trace | None, config: AgenticConfig, _: Voice) -> Iterator[str]:
+    kinds = {
+        "scientific": _("Its wording is that of a scientific text."),
+        "fiction": _("Its wording is that of fiction."),
+        "report": _("Its wording is that of a report."),
+    }
+    kind = kinds.get(result.text_type or "", _("Its wording points to no special type of text."))
+    if not config.enable_text_type_detection:
+        kind = _("The type of text is not detected.")
+    if config.enable_adaptive_strategy:
+        yield _("{} So the strategy is {}.", kind, result.strategy_used)
+    else:
+        yield _("{} The strategy is {}, as for every record.", kind, result.strategy_used)
+    if trace and trace.terms:
+        yield _(
+            "With a complexity of {:.2f}, from the number of different words, its main terms are: "
+            "{}.",
+            trace.complexity,
+            ", ".join(trace.terms),
+        )
+    if config.searches_again:
+        yield _("The cheap searches come first. Wider ones follow only if the result is doubtful.")
+    else:
+        yield _("There is one round, since retries are turned off.")
+    if config.profile == "spec":
+        yield _("To be accepted it needs an overall quality of {:.0%}.", config.min_overall_quality)
+    else:
+        yield _("Accepted records must keep a precision of {:.0%}.", config.target_precision)
+
+
+def _analysis(result: Result, _: Voice) -> Iterator[str]:
+    if result.subjects:
+        yield _("The candidates cover {:.0%} of the main terms.", result.search_coverage)
+    for subject in selected(result):
+        evidence = "; ".join(_.said(own.detail) for own in subject.evidence)
+        yield f"{_.scored([subject], result.calibrated)}{': ' * bool(evidence)}{evidence}."
+    for scheme, entries in result.classes.items():
+        for entry in (own for own in entries if own.selected):
+            yield f"{_.notation(scheme, entry)} ({_.score(entry.score, entry.calibrated)})."
+
+
+def _gaps(result: Result, trace: Trace | None, _: Voice) -> Iterator[str]:
+    if trace and not trace.has_abstract:
+        yield _("There is no abstract to go by.")
+    if trace and trace.missing:
+        yield _("No heading was found for {}.", _.quoted(trace.missing))
+    if near := near_misses(result):
+        yield _("Proposed, but not selected: {}.", _.scored(near, result.calibrated))
+    for name, use in result.sources.items():
+        if use.problem:
+            yield _("The source {} has failed: {}.", name, use.problem)
+    if result.llm and result.llm.problem:
+        yield _("The language model left a question unanswered.")
+
+
+def _reflection(result: Result, trace: Trace | None, _: Voice) -> Iterator[str]:
+    yield from map(_.said, result.reflection_notes)
+    if not trace:
+        yield _("The steps are not kept: they were pruned, or an earlier release ran them.")
+        return
+    later = [
+        step.figures.get("changed", 0)
+        for step, number in zip(trace.steps, rounds_of(trace.steps), strict=True)
+        if number > 1 and step.name == "keyword"
+    ]
+    if any(later):
+        yield _("Searching again has changed the selection.")
+    elif later:
+        yield _("Searching again has led to the same headings.")
+    elif not result.reflection_notes:
+        yield _("Every check passed at the first try.")
+
+
+def _outputs(result: Result, trace: Trace) -> dict[str, list[dict[str, Any]]]:
+    outputs: dict[str, list[dict[str, Any]]] = {}
+    for step in trace.steps:
+        facts = {"passed": step.passed, "milliseconds": step.microseconds / 1000}
+        outputs.setdefault(step.name, []).append(step.figures | facts)
+    # The trace has figures. The things themselves are kept once, as they stood in the end.
+    things: dict[str, dict[str, Any]] = {
+        "plan": {
+            "text_type": result.text_type,
+            "strategy": result.strategy_used,
+            "complexity": trace.complexity,
+            "terms": trace.terms,
+        },
+        "search": {"missing": trace.missing},
+        "keyword": {"headings": [subject.id for subject in selected(result)]},
+        "classification": {
+            "classes": {s: [entry.notation for entry in own] for s, own in result.classes.items()}
+        },
+        "decide": {"decision": result.decision, "reason": result.reason},
+    }
+    for name in things.keys() & outputs.keys():
+        outputs[name][-1] |= things[name]
+    return outputs

@@ -1,0 +1,38 @@
+"""Reads the ledger, and says what an operator should change. It changes nothing."""
+
+from orchestrator.inspection import drift, headings, retries, services
+from orchestrator.inspection.findings import Inspection
+from orchestrator.inspection.run import Run
+from orchestrator.ledger import Ledger
+from orchestrator.ledger.jobs import Job
+
+_CHECKS = (
+    services.sources,
+    services.language_model,
+    drift.failures,
+    drift.languages,
+    drift.abstracts,
+    drift.acceptance,
+    retries.useless,
+    headings.uncovered,
+    headings.removed,
+)
+
+
+def inspect_job(ledger: Ledger, job: Job) -> Inspection:
+    run = Run(ledger, job)
+    return Inspection(
+        job=job.id,
+        records=job.tally.done,
+        sampled=len(run.sample),
+        traced=sum(bool(entry.trace) for entry in run.sample),
+        compared_with=[other.id for other in run.earlier],
+        findings=[finding for check in _CHECKS for finding in check(run)],
+    )
+
+
+def alarm(ledger: Ledger, job: Job) -> str:
+    """The inspection of a job whose quality has fallen. For any other it costs one query."""
+    if not drift.has_fallen(Run(ledger, job)):
+        return ""
+    return f"The quality has fallen against earlier jobs.\n{inspect_job(ledger, job)}"

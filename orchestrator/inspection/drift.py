@@ -1,0 +1,164 @@
+"""How a job's input and its decisions differ from those of the jobs before it."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from indexing.records import Record
+from indexing.settings import Options
+from indexing.stopwords import ENGLISH, GERMAN
+from orchestrator.inspection.findings import Finding
+from orchestrator.inspection.run import FEWEST, Run
+
+DEVIATIONS = 3.5
+"""So many standard errors are no chance, even with a comparison every night."""
+INPUT_STEP, DECISION_STEP, DECISION_FACTOR = 0.25, 0.03, 0.7
+_WORD = re.compile(r"[^\W\d_]+")
+_STOP_SHARE, _PROSE = 0.12, 15
+_CODES = {"de": "German", "ger": "German", "deu": "German", "en": "English", "eng": "English"}
+_OTHER = "another language"
+
+
+class Shift(NamedTuple):
+    """A count among the earlier records, and among this job's."""
+
+    before: int
+    among: int
+    now: int
+    of: int
+
+    @property
+    def shares(self) -> tuple[float, float]:
+        return self.before / max(self.among, 1), self.now / max(self.of, 1)
+
+    def change(self, least: float) -> float:
+        """In the share, or 0 if it is small or may be chance."""
+        if min(self.among, self.of) < FEWEST:
+            return 0
+        old, new = self.shares
+        pooled = (self.before + self.now) / (self.among + self.of)
+        error = math.sqrt(pooled * (1 - pooled) * (1 / self.among + 1 / self.of))
+        return new - old if abs(new - old) >= max(least, DEVIATIONS * error) else 0
+
+    @property
+    def figures(self) -> dict[str, float]:
+        old, new = self.shares
+        return {"before": round(old, 3), "now": round(new, 3), "records": self.of}
+
+    def __str__(self) -> str:
+        old, new = self.shares
+        return f"{new:.0%} of {self.of:,} records, against {old:.0%} before"
+
+
+def _decided(run: Run, decision: str) -> Shift:
+    counts = [getattr(job.tally, decision) for job in (run.job, *run.earlier)]
+    among = sum(job.tally.done for job in run.earlier)
+    return Shift(sum(counts[1:]), among, counts[0], run.job.tally.done)
+
+
+def _change_in(decided: Shift) -> float:
+    is_large = min(decided.shares) <= DECISION_FACTOR * max(decided.shares)
+    return decided.change(DECISION_STEP) * is_large
+
+
+def has_fallen(run: Run) -> bool:
+    return _change_in(_decided(run, "accept")) < 0 or _change_in(_decided(run, "failed")) > 0
+
+
+def failures(run: Run) -> Iterator[Finding]:
+    if _change_in(shift := _decided(run, "failed")) > 0:
+        first = next((entry.result.error for entry in run.sample if entry.result.error), "")
+        yield Finding(
+            kind="failed_records",
+            text=f"More records have failed: {shift}. The first: {first}",
+            figures=shift.figures,
+            advice=f"`schlagwerk export {run.job.id} --only failed` gives each cause.",
+            settings={},
+        )
+
+
+def acceptance(run: Run) -> Iterator[Finding]:
+    if not (change := _change_in(shift := _decided(run, "accept"))):
+        return
+    job, last = run.job, run.earlier[0]
+    old, new = (own.config.model_dump(include=set(Options.model_fields)) for own in (last, job))
+    settings: dict[str, Any] = {name: old[name] for name in old if old[name] != new[name]}
+    if change > 0 and (settings or job.model != last.model):
+        return  # that is what the change was for
+    # An empty value cannot be written in the settings' file.
+    if settings := {name: value for name, value in settings.items() if value is not None}:
+        advice = f"The settings have changed since job {last.id}, which had:"
+    elif change > 0:
+        advice = "Audit some accepted records on the review page. If they are not right:"
+        settings = _stricter(run, 0.05)
+    elif job.model != last.model:
+        advice = f"The model has changed since job {last.id}. Undo that with `schlagwerk "
+        advice += "rollback`, or ask for less:"
+        settings = _stricter(run, -0.05)
+    else:
+        advice = "The model knows such records less well. Review some, and learn from that daily:"
+        settings = {"learn_at": "04:00"}
+    yield Finding(
+        kind="acceptance_drift",
+        text=f"The share accepted has {'risen' if change > 0 else 'fallen'}: {shift}.",
+        figures=shift.figures,
+        advice=advice,
+        settings=settings,
+    )
+
+
+def _stricter(run: Run, step: float) -> dict[str, float]:
+    name = "min_overall_quality" if run.config.profile == "spec" else "target_precision"
+    return {name: round(min(max(getattr(run.config, name) + step, 0.5), 0.99), 2)}
+
+
+def _shifts(run: Run, kind_of: Callable[[Record], str | None]) -> dict[str, Shift]:
+    """The kinds of record that have become much more common."""
+    before, now = (
+        Counter(filter(None, (kind_of(record) for record in records if not record.error)))
+        for records in (run.earlier_records, [entry.record for entry in run.sample])
+    )
+    shifts = {own: Shift(before[own], before.total(), now[own], now.total()) for own in sorted(now)}
+    return {own: shift for own, shift in shifts.items() if shift.change(INPUT_STEP) > 0}
+
+
+def _language(record: Record) -> str | None:
+    """By its stop words. What a record declares counts only where it has too few words."""
+    words = _WORD.findall(f"{record.title} {record.abstract[:1000]}".lower())
+    german = sum(word in GERMAN and word not in ENGLISH for word in words)
+    english = sum(word in ENGLISH and word not in GERMAN for word in words)
+    if german != english and max(german, english) >= _STOP_SHARE * len(words):
+        return "German" if german > english else "English"
+    if len(words) >= _PROSE:
+        return _OTHER
+    return _CODES.get(record.language.lower(), _OTHER) if record.language else None
+
+
+def languages(run: Run) -> Iterator[Finding]:
+    for language, shift in _shifts(run, _language).items():
+        advice = f"Train on indexed records in {language} too, or "
+        settings = {"llm": "doubtful"}
+        if run.config.llm == "off" and language != "German":
+            advice += "have a language model put their topics into German:"
+        else:
+            advice, settings = f"{advice}learn daily from their reviews:", {"learn_at": "04:00"}
+        yield Finding(
+            kind="language_drift",
+            text=f"The input has changed to {language}: {shift}.",
+            figures=shift.figures,
+            advice=advice,
+            settings=settings,
+        )
+
+
+def abstracts(run: Run) -> Iterator[Finding]:
+    if shift := _shifts(run, lambda record: "whole" if record.abstract else "bare").get("bare"):
+        yield Finding(
+            kind="abstract_drift",
+            text=f"More records come without an abstract: {shift}.",
+            figures=shift.figures,
+            advice="Check that the export still has them, or look them up:",
+            settings=run.with_source("crossref"),
+        )
