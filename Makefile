@@ -4,6 +4,8 @@ UV := .tools/uv/bin/uv
 FULL := .tools/full
 PROGRAMS := redis postgres sqlite ollama compose
 export PATH := $(PATH)$(subst $() :,:,$(PROGRAMS:%=:$(CURDIR)/.tools/%/bin)):$(CURDIR)/.tools/uv/bin
+# The tests start hundreds of processes, each of which would compile the packages anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-all lint surface frozen-home extras $(PROGRAMS)
 

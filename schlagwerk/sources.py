@@ -1,6 +1,5 @@
 """Reaches the outside sources from a command, and says what they have done."""
 
-from collections import Counter
 from typing import TYPE_CHECKING
 
 from schlagwerk.progress import count, say
@@ -32,15 +31,8 @@ def say_what_they_lack(settings: Settings) -> None:
 
 
 def say_their_use(ledger: "Ledger", job: "Job") -> None:
-    asked, found, failed = (
-        ledger.jobs.counters(f"{job.id} {own}") for own in ("asked", "found", "failed")
-    )
-    for name in job.config.source_names:
-        text = f"{name} was asked about {count(asked.get(name, 0), 'record')}"
-        text += f", and had something for {found.get(name, 0):,}."
-        causes = Counter(
-            {key.partition(" ")[2]: n for key, n in failed.items() if key.startswith(f"{name} ")}
-        )
+    for name, (asked, found, causes) in ledger.history.source_use(job).items():
+        text = f"{name} was asked about {count(asked, 'record')}, and had something for {found:,}."
         for cause, _ in causes.most_common(1):
             text += f" It failed for {causes.total():,}: {cause}."
             text += f" `schlagwerk retry {job.id}` asks again."

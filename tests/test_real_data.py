@@ -101,7 +101,8 @@ def test_an_install_from_git_works_in_any_folder(empty, redis_server):
         pytest.skip("this is no git checkout")
     venv = empty.folder / "venv"
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    subprocess.run([venv / "bin/pip", "install", "--quiet", f"git+file://{ROOT}"], check=True)
+    install = [venv / "bin/pip", "install", "--quiet", "--no-compile", f"git+file://{ROOT}"]
+    subprocess.run(install, check=True)
     (empty.folder / "tasks.py").write_text("raise SystemExit('shadowed')")
     vocabulary = ["--vocabulary", EXAMPLES / "vocabulary.jsonl"]
     command = [
@@ -112,5 +113,5 @@ def test_an_install_from_git_works_in_any_folder(empty, redis_server):
         "out.jsonl",
         *vocabulary,
     ]
-    subprocess.run(command, cwd=empty.folder, env=empty.environment({}), check=True)
+    subprocess.run(command, cwd=empty.folder, env=empty.environment({"PYTHONPATH": ""}), check=True)
     assert len(read_lines(empty.folder / "out.jsonl")) == 9

@@ -23,13 +23,10 @@ def parse_choice(choice: str) -> tuple[str, str]:
     name, _, url = (f"{OTHER}={choice}" if re.match(r"\w+://", choice) else choice).partition("=")
     name = name.strip().lower()
     if not (url := url.strip() or ADDRESSES.get(name, "")):
-        similar = "".join(
-            f" Did you mean {own}?" for own in difflib.get_close_matches(name, ADDRESSES, 1)
-        )
+        similar = difflib.get_close_matches(name, ADDRESSES, 1)
+        hint = f". Did you mean {similar[0]}?" if similar else ""
         raise ValueError(
-            f"Name one of {', '.join(ADDRESSES)}, or an SRU catalogue as NAME=URL.{similar}".rstrip(
-                "."
-            )
+            f"Name one of {', '.join(ADDRESSES)}, or an SRU catalogue as NAME=URL{hint}"
         )
     parts = urlsplit(url)
     is_address = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 import httpx
-from pydantic import ValidationError
 
 from indexing.errors import InputError
 from indexing.internet import seconds_to_wait
@@ -125,5 +124,5 @@ def _hits(reply: Reply, parse: Callable[[bytes], list[Value]], is_lookup: bool) 
         raise Failure(f"it answers with status {reply.status}{remedy}")
     try:
         return parse(reply.content)
-    except (*_MISSHAPEN, ValidationError, InputError):
+    except (*_MISSHAPEN, InputError):
         raise Failure("its reply is not in the expected form") from None
