@@ -23,7 +23,7 @@ _LINES: dict[SourceFormat | Literal["turtle"], str] = {
     "pica": r"\d{3}[A-Z@](/\d{2,3})? +[$ƒŸ]\w|SET: .* PPN: ",
     "ris": r"TY {1,2}- |PMID- \d",
     "bibtex": r"@[a-zA-Z]+\s*(\{|\(\s*+[^\s,=]*\s*[,=])",
-    "turtle": r"(?i:@?prefix)\s+[\w.-]*:\s*<|@base\s|<\w+:[^>\s]+>\s+(a\s|<\w+:)",
+    "turtle": r"(?i:@?prefix)\s+[\w.-]*:\s*<|@base\s|<\w+:[^>\s]+>\s+(a\s+<|<\w+:(?!.*>\t[^\W_]))",
 }
 _FIRST_LINES = 50
 

@@ -54,6 +54,11 @@ def test_a_stray_quotation_mark_swallows_no_row(read):
     assert [record.title for record in records] == ['"Wald', "Flur", 'Der "Stahl"', "Holz"]
 
 
+def test_several_addresses_before_a_text_are_no_triple(read):
+    [record] = read(f"<{GND}1-2> <{GND}3-4>\tWald\n")
+    assert (record.title, record.subjects) == ("Wald", ["1-2", "3-4"])
+
+
 def test_a_text_with_a_link_is_no_table(read):
     [record] = read(f"Wald\nund Flur\nSiehe:\t<{GND}1-2>\n", "text.txt")
     assert record.title == "Wald"
