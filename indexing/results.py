@@ -92,6 +92,8 @@ class Result(BaseModel):
     agent_iterations: dict[str, int] = {}
     reflection_notes: list[str] = []
     model: str
+    specialist: str | None = Field(None, exclude_if=lambda name: name is None)
+    """The domain agent whose result this is."""
     llm: LlmUse | None = None
     sources: dict[str, SourceUse] = {}
     checked: Checked | None = None

@@ -1,12 +1,21 @@
 """The settings that decide a record's result. A job keeps those it was started with."""
 
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 
+from indexing.languages import language_code
+from indexing.records import SCHEMES, Scheme
 from indexing.remote.choices import parse_choice
 
+NAME = r"^[a-z][a-z0-9_-]{0,39}$"
+"""Of a plugin or a specialist. It becomes a part of the names of tasks, queues and model parts."""
+
+Name = Annotated[str, Field(pattern=NAME)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Precision = Annotated[float, Field(ge=0.5, le=0.99)]
 Iterations = Annotated[int, Field(ge=1, le=10)]
 ModelName = Annotated[str, Field(min_length=1)]
 
@@ -17,6 +26,51 @@ LLM_PATIENCE = 200
 def _checked(choice: str) -> str:
     parse_choice(choice)
     return choice
+
+
+def _beginning(text: str) -> str:
+    scheme, _, notation = " ".join(text.split()).partition(" ")
+    if scheme.lower() not in SCHEMES or not notation:
+        raise ValueError('Write a scheme and the beginning of a notation, such as "ddc 61"')
+    return f"{scheme.lower()} {notation.upper()}"
+
+
+class Specialist(BaseModel):
+    """One [specialists.NAME] table. Without any condition, only a plugin's rule routes to it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    classes: tuple[Annotated[str, AfterValidator(_beginning)], ...] = ()
+    languages: tuple[Annotated[str, Field(pattern="^[a-z]{2,3}$")], ...] = ()
+    min_complexity: Share = 0
+    max_complexity: Share = 1
+
+    votes: bool = False
+    own_model: bool = True
+    vocabulary: Path | None = None
+    prompts: Path | None = None
+
+    # Each of these takes the place of the option with its name.
+    target_precision: Precision | None = None
+    min_search_coverage: Share | None = None
+    min_keyword_relevance: Share | None = None
+    min_overall_quality: Share | None = None
+    llm_model: ModelName | None = None
+
+    @property
+    def has_conditions(self) -> bool:
+        is_bounded = (self.min_complexity, self.max_complexity) != (0, 1)
+        return bool(self.classes or self.languages) or is_bounded
+
+    def fits(
+        self, classes: Mapping[Scheme, Iterable[str]], language: str, complexity: float
+    ) -> bool:
+        notations = (f"{scheme} {own}" for scheme in classes for own in classes[scheme])
+        return (
+            (not self.classes or any(own.startswith(self.classes) for own in notations))
+            and (not self.languages or language in map(language_code, self.languages))
+            and self.min_complexity <= complexity <= self.max_complexity
+        )
 
 
 class Options(BaseModel):
@@ -36,15 +90,24 @@ class Options(BaseModel):
     min_search_coverage: Share = 0.5
     min_keyword_relevance: Share = 0.7
     min_overall_quality: Share = 0.7
-    target_precision: Annotated[float, Field(ge=0.5, le=0.99)] = 0.8
+    target_precision: Precision = 0.8
 
     use_existing: bool = False
+    use_reviews: bool = True
     review_named_entities: bool = True
     blocked_headings: tuple[str, ...] = ()
     blocked_entity_types: tuple[str, ...] = ()
 
     sources: tuple[Annotated[str, AfterValidator(_checked)], ...] = ()
     ask_sources: Literal["doubtful", "always"] = "doubtful"
+
+    plugins: tuple[Name, ...] = ()
+    plugin_settings: dict[Name, dict[str, JsonValue]] = {}
+    specialists: dict[Name, Specialist] = {}
+    vote_weight: Annotated[float, Field(ge=0, le=10)] = 0.4
+    max_disagreement: Share = 0.5
+    keyword_asks_for_classes: bool = False
+    classification_asks_for_search: bool = False
 
     llm: Literal["off", "doubtful", "always"] = "off"
     llm_provider: Literal["ollama", "openai"] = "ollama"
@@ -54,6 +117,7 @@ class Options(BaseModel):
     fiction_model: ModelName = "cogito:14b"
     general_model: ModelName = "cogito:14b"
     strong_model: ModelName = "cogito:32b"
+    llm_voters: tuple[ModelName, ...] = ()
     llm_think: Literal["low", "medium", "high"] | bool = False
     llm_token_budget: Annotated[int, Field(ge=0)] = 10_000_000
     llm_record_tokens: Annotated[int, Field(ge=0)] = 2000
@@ -63,13 +127,24 @@ class Options(BaseModel):
 
 
 class AgenticConfig(Options):
+    """The options, and what they refer to, so that no later edit changes a running job."""
+
     prompts: tuple[tuple[str, str], ...] = ()
-    """Their names and texts, so that an edit does not change a running job."""
+    """Their names and texts."""
+    plugin_releases: dict[str, str] = {}
+    of_specialists: dict[str, "AgenticConfig"] = {}
+    only_headings: tuple[str, ...] = ()
+    """A specialist's part of the vocabulary."""
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
 
     @property
     def llm_models(self) -> list[str]:
         by_type = (self.scientific_model, self.fiction_model, self.general_model)
-        return [self.llm_model] if self.llm_model else sorted({*by_type, self.strong_model})
+        own = [self.llm_model] if self.llm_model else [*by_type, self.strong_model]
+        theirs = (name for other in self.of_specialists.values() for name in other.llm_models)
+        return sorted({*own, *theirs, *self.llm_voters})
 
     @property
     def source_names(self) -> list[str]:

@@ -7,9 +7,12 @@ from typing import Any
 from celery import chain
 from celery.exceptions import ChordError, WorkerLostError
 
-from indexing.agents.case import Case
-from indexing.errors import ServiceError
+import tasks.stages  # noqa: F401  (registers their tasks)
+from indexing.agents.case import RESULTS, Case
+from indexing.errors import OrchestrationError, ServiceError
+from indexing.stages.base import Stage
 from orchestrator.dispatch import dispatch
+from orchestrator.inspection import alarm
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.batches import Batch
 from orchestrator.ledger.jobs import Job
@@ -22,18 +25,6 @@ from workers.board import Outcome, Ticket
 from workers.board_pages import STEPS
 from workers.broker import BROKER_ERRORS
 from workers.resources import site
-
-_RESULTS = (
-    "meta",
-    "search",
-    "search.",
-    "remote.",
-    "keyword",
-    "classification",
-    "validation",
-    "best",
-    "llm",
-)
 
 log = logging.getLogger("schlagwerk")
 
@@ -73,7 +64,7 @@ def decide(assignment: Assignment) -> None:
         return _next_round(assignment, assignment.meta.route(cases), "cross-validation failed")
 
     reads = (
-        _RESULTS if assignment.meta.keeps_attempts else ("meta", "search", "remote.", "validation")
+        RESULTS if assignment.meta.keeps_attempts else ("meta", "search", "remote.", "validation")
     )
     _go_on(assignment, assignment.step(reads, work), assignment.ticket.round + 1)
 
@@ -95,10 +86,23 @@ def _go_on(assignment: Assignment, outcome: Outcome, next_round: int) -> None:
             call("meta.decide", ticket),
         ).delay()
     elif assignment.meta.consultant:
-        everyone = Outcome(records=list(range(assignment.order.size)))
-        call("meta.open_consultation", _ticket(assignment, everyone, next_round)).delay()
+        _pass_through(
+            assignment, assignment.meta.early_stages, "meta.open_consultation", next_round
+        )
     else:
-        _finish(assignment)
+        _end(assignment, assignment.meta.early_stages + assignment.meta.late_stages)
+
+
+def _pass_through(assignment: Assignment, stages: list[Stage], then: str, next_round: int) -> None:
+    ticket = _ticket(assignment, Outcome(records=list(range(assignment.order.size))), next_round)
+    chain(call(name, ticket) for name in (*(stage.name for stage in stages), then)).delay()
+
+
+def _end(assignment: Assignment, stages: list[Stage]) -> None:
+    if stages:
+        _pass_through(assignment, stages, "meta.finish", assignment.ticket.round)
+    else:
+        finish_batch(assignment)
 
 
 def _ticket(assignment: Assignment, outcome: Outcome, next_round: int) -> Ticket:
@@ -128,22 +132,29 @@ def decide_consultation(assignment: Assignment) -> None:
 
 def _consult(assignment: Assignment, outcome: Outcome, next_round: int) -> None:
     if not outcome.records:
-        _finish(assignment)
+        _end(assignment, assignment.meta.late_stages)
         return
     ticket = _ticket(assignment, outcome, next_round)
     chain(call(name, ticket) for name in (llm.ASK, llm.CHECK, "meta.decide_consultation")).delay()
 
 
-def _finish(assignment: Assignment) -> None:
+def finish_batch(assignment: Assignment) -> None:
     job, batch = _look_up(assignment)
-    cases = assignment.board.load(range(assignment.order.size), (*_RESULTS, STEPS))
-    results = assignment.meta.conclude(ledger().batches.records(batch), cases)
+    cases = assignment.board.load(range(assignment.order.size), (*RESULTS, STEPS))
+    results = assignment.meta.conclude(
+        ledger().batches.records(batch), cases, ledger().reviews.of_works
+    )
     is_ours = ledger().batches.finish(batch, results, assignment.meta.traces(cases))
     assignment.board.close()
     if is_ours:
         dispatch(ledger(), job)
         if (job := ledger().jobs.get(job.id)).is_finished:
             log.info("Job %d is finished: %s.", job.id, job.tally)
+            if job.state == "submitted" and not job.night and (text := alarm(ledger(), job)):
+                log.warning(text)
+
+
+agent_task("meta.finish")(finish_batch)
 
 
 @app.task(name="meta.report_failure")  # type: ignore[untyped-decorator]
@@ -153,7 +164,9 @@ def report_failure(request: Any, error: BaseException, _: Any, ticket: dict[str,
         return  # no record is to blame, or the member that broke has reported it
     task = request.task or "an agent"
     cause = f"{task} raised {type(error).__name__}: {error}"[:500]
-    if isinstance(error, WorkerLostError):
+    if isinstance(error, OrchestrationError):
+        cause = str(error)
+    elif isinstance(error, WorkerLostError):
         cause = f"its process died in {task}"
     call("meta.recover", Ticket.model_validate(ticket | {"why": cause})).set(
         link_error=None

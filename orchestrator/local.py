@@ -19,7 +19,7 @@ def run_here(
         [batch] = batches
         try:
             cases = meta.work_out(records := ledger.batches.records(batch), llm)
-            results = meta.conclude(records, cases)
+            results = meta.conclude(records, cases, ledger.reviews.of_works)
         except OrchestrationError as error:
             ledger.batches.blame(job, batch, str(error))
         except SchlagwerkError:

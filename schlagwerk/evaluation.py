@@ -46,6 +46,7 @@ class _Sample(Source):
 def run_evaluation(
     settings: Settings, source: Source, vocabulary: Path | None, report: Path | None, as_json: bool
 ) -> None:
+    settings = settings.changed(use_reviews=False)  # a review would give the answer away
     [file] = source.paths
     if report:
         check_output(report, [file])

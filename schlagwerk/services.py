@@ -15,7 +15,7 @@ from schlagwerk.accounts import Accounts
 from schlagwerk.locks import shared_broker
 from schlagwerk.logs import is_json, log, log_as_service
 from schlagwerk.settings import Settings, load_settings
-from workers.app import LLM_QUEUE, LOCAL_QUEUES, QUEUES, REMOTE_QUEUE, app
+from workers.app import LLM_QUEUE, LOCAL_QUEUES, PLUGIN_QUEUES, QUEUES, REMOTE_QUEUE, app
 from workers.broker import Broker
 from workers.cluster import SUPERVISED, Cluster
 from workers.pulse import install_pulse
@@ -59,13 +59,18 @@ def _name(role: str) -> str:
 
 
 def _pools(settings: Settings, queues: Sequence[str]) -> list[tuple[str, list[str], int]]:
-    """Queues that wait on the outside get processes of their own, and so hold up no other."""
+    """Queues that may wait on the outside get processes of their own, and so hold up no other."""
     pools = (
-        ("worker", [queue for queue in queues if queue in LOCAL_QUEUES], max(settings.workers, 1)),
-        ("llm worker", [queue for queue in queues if queue == LLM_QUEUE], settings.llm_parallel),
-        ("remote worker", [q for q in queues if q == REMOTE_QUEUE], settings.remote_parallel),
+        ("worker", LOCAL_QUEUES, max(settings.workers, 1)),
+        ("llm worker", (LLM_QUEUE,), settings.llm_parallel),
+        ("remote worker", (REMOTE_QUEUE,), settings.remote_parallel),
+        ("plugin worker", PLUGIN_QUEUES, max(settings.workers, 1)),
     )
-    return [pool for pool in pools if pool[1]]
+    return [
+        (name, own, processes)
+        for name, served, processes in pools
+        if (own := [queue for queue in queues if queue in served])
+    ]
 
 
 def start_workers(

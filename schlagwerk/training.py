@@ -5,26 +5,38 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from indexing.errors import ModelError
+from indexing.agents.terms import complexity
+from indexing.errors import ModelError, SettingsError
+from indexing.languages import language_of
+from indexing.model.loading import load_specialist
 from indexing.model.model import Model
 from indexing.model.store import ModelStore
 from indexing.records import Record
 from indexing.semantic import has_extra, require_extra
+from indexing.settings import AgenticConfig
+from indexing.text import Text
 from indexing.training.examples import Examples, collect, write_examples
 from indexing.training.train import go_live, train
 from indexing.training.work import Work
+from indexing.vocabulary.notations import normalise
 from orchestrator.learning import learn
 from orchestrator.ledger import Ledger
 from schlagwerk.progress import bar, count, say, tracked
-from schlagwerk.settings import Settings
+from schlagwerk.settings import FILE_NAME, Settings
 
 SHOWN = 5
 
 
 def run_training(
-    settings: Settings, records: Iterable[Record], source: str, semantic: bool | None
+    settings: Settings,
+    records: Iterable[Record],
+    source: str,
+    semantic: bool | None,
+    specialist: str | None = None,
 ) -> None:
     started = time.monotonic()
+    if specialist:
+        records = _in_domain(records, settings, specialist)
     store = ModelStore(settings.models)
     parts = {
         kind: part
@@ -44,12 +56,41 @@ def run_training(
         say(f"Preparing {settings.semantic_model} for the semantic search.")
         parts["encoder"] = store.add("encoder", partial(write_encoder, settings.semantic_model))
     learned = train(store, parts, examples.records, _work(settings))
-    learned["examples"] = store.add("examples", partial(write_examples, examples.records))
-    version = go_live(store, learned)
+    if specialist:
+        model = store.open(load_specialist(store, specialist, learned)).specialist(specialist)
+        config = settings.config.of_specialists[specialist]
+    else:
+        learned["examples"] = store.add("examples", partial(write_examples, examples.records))
+        model, config = store.open(go_live(store, learned)), settings.config
     seconds = time.monotonic() - started
     say(f"Trained on {count(len(examples.records), 'record')} in {seconds:.0f} s.")
-    say(f"The model is now {version}, in {store.folder}.")
-    _report_acceptance(store.open(version), settings)
+    say(f"The model is now {model.version}, in {store.folder}.")
+    _report_acceptance(model, config)
+
+
+def _in_domain(records: Iterable[Record], settings: Settings, name: str) -> list[Record]:
+    """Those that meet the specialist's conditions, by the classes that librarians gave."""
+    if name not in settings.config.specialists:
+        raise SettingsError(
+            f"There is no specialist {name}. Describe it under [specialists.{name}] in {FILE_NAME}."
+        )
+
+    def fits(record: Record) -> bool:
+        text = Text.of(record.title, record.abstract)
+        classes = {
+            scheme: [notation for written in own for notation in normalise(scheme, written)]
+            for scheme, own in record.classes.items()
+        }
+        language = language_of(record.language, text.german_share)
+        return settings.specialists[name].fits(classes, language, complexity(text))
+
+    kept = [record for record in tracked(records, "Choosing") if record.error or fits(record)]
+    if all(record.error for record in kept):
+        raise ModelError(
+            f"No record meets the conditions of [specialists.{name}]. Change them, or give "
+            "records that have such classes."
+        )
+    return kept
 
 
 def learn_from_reviews(settings: Settings) -> None:
@@ -87,10 +128,10 @@ def _report(examples: Examples) -> None:
         )
 
 
-def _report_acceptance(model: Model, settings: Settings) -> None:
+def _report_acceptance(model: Model, config: AgenticConfig) -> None:
     if not model.judge:
         say(f"{model.why_uncalibrated} Every record will go to review.")
         return
     for kind in model.judge.limits:
-        if model.judge.cut_off(kind, settings.config) is None:
-            say(model.judge.why_no_cut_off(kind, settings.config))
+        if model.judge.cut_off(kind, config) is None:
+            say(model.judge.why_no_cut_off(kind, config))

@@ -13,6 +13,7 @@ from celery.exceptions import Ignore, Reject
 from indexing.agents.case import Case
 from indexing.agents.meta import MetaAgent
 from indexing.errors import ModelError, OrchestrationError, Outage, SchlagwerkError
+from indexing.plugins.installed import PluginError
 from workers.app import app
 from workers.board import Board, Order, Outcome, Ticket, Withdrawn
 from workers.broker import BROKER_ERRORS
@@ -70,7 +71,7 @@ def _attend(function: Callable[[Assignment], None], task: Task, ticket: Ticket) 
         raise Ignore from None
     except OrchestrationError as error:  # the task's name says where, and the cause what to do
         raise error.__cause__ or error from None
-    except ModelError as error:
+    except (ModelError, PluginError) as error:
         _complain(task, ticket, f"leaves job {ticket.job} to others. {error}", passing=True)
         task.signature_from_request().apply_async(argsrepr=f"({ticket})")
         time.sleep(PAUSE)  # only now, so that the task does not wait with it

@@ -7,6 +7,7 @@ from celery import Signature, chord
 
 from indexing.agents.case import Case
 from indexing.model.model import SEARCH_NAMES
+from indexing.plugins.installed import task_of
 from tasks import remote
 from tasks.base import Assignment, agent_task, call, retry_outcome
 from workers.app import app
@@ -15,7 +16,10 @@ from workers.board import Outcome, Ticket
 
 def search_chord(ticket: Ticket, searches: Sequence[str], sources: Sequence[str] = ()) -> Signature:
     members = [remote.member(ticket, name) for name in sources]
-    members += [call(f"search.{name}", ticket) for name in searches]
+    members += [
+        call(f"search.{name}" if name in SEARCH_NAMES else task_of(name), ticket)
+        for name in searches
+    ]
     return chord(members, call("search.merge", ticket), app=app)
 
 

@@ -5,12 +5,14 @@ from typing import Any
 
 from celery import Celery
 
+from indexing.plugins.installed import installed, task_of
 from indexing.settings import Options
 from workers.broker import SOCKET_OPTIONS, Broker
 
 LOCAL_QUEUES = ("meta", "search", "keyword", "classification", "validation")
 LLM_QUEUE, REMOTE_QUEUE = "llm", "remote"
-QUEUES = (*LOCAL_QUEUES, LLM_QUEUE, REMOTE_QUEUE)
+PLUGIN_QUEUES = tuple(map(task_of, installed()))
+QUEUES = (*LOCAL_QUEUES, LLM_QUEUE, REMOTE_QUEUE, *PLUGIN_QUEUES)
 
 # Each must stay below the next, or a healthy task is delivered again.
 SOFT_TIME_LIMIT = 240
@@ -21,12 +23,13 @@ VISIBILITY_TIMEOUT = 300
 def queues_for(*configs: Options) -> tuple[str, ...]:
     """The queues that jobs with these settings need."""
     llm, remote = any(own.llm != "off" for own in configs), any(own.sources for own in configs)
-    return (*LOCAL_QUEUES, *[LLM_QUEUE] * llm, *[REMOTE_QUEUE] * remote)
+    plugins = sorted({task_of(name) for own in configs for name in own.plugins})
+    return (*LOCAL_QUEUES, *[LLM_QUEUE] * llm, *[REMOTE_QUEUE] * remote, *plugins)
 
 
 def _route(name: str, *args: Any, **options: Any) -> dict[str, str]:
     """A task's name begins with its queue: search.lexical runs on `search`."""
-    queue = name.partition(".")[0]
+    queue = name if name in PLUGIN_QUEUES else name.partition(".")[0]
     return {"queue": queue if queue in QUEUES else "meta"}
 
 

@@ -3,18 +3,21 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from indexing.agents.meta import MetaAgent
 from indexing.llm.questions import Access, Answers
 from indexing.model.model import Model
 from indexing.model.store import ModelStore
 from indexing.remote import access
-from indexing.remote.researcher import Researcher
 from indexing.settings import AgenticConfig
 from workers.app import app, connect
 from workers.broker import Broker
 from workers.meter import SharedMeter
 from workers.slate import SharedSlate
+
+if TYPE_CHECKING:
+    from indexing.remote.researcher import Researcher
 
 
 @dataclass(frozen=True)
@@ -56,5 +59,7 @@ def language_model(job: str, config: AgenticConfig) -> Answers:
 
 
 @lru_cache(maxsize=4)
-def researcher(sources: tuple[str, ...]) -> Researcher:
+def researcher(sources: tuple[str, ...]) -> "Researcher":
+    from indexing.remote.researcher import Researcher
+
     return Researcher(sources, site().sources, SharedSlate(site().broker.client))

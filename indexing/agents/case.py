@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field
 from indexing.agents.consultation import Consultation
 from indexing.agents.strategies import Strategy, TextType
 from indexing.arrays import Packed
-from indexing.records import Scheme
+from indexing.hints import Hints
+from indexing.records import Record, Scheme
 from indexing.remote.findings import Findings, Passage, Work
 from indexing.results import Class, Result
 from indexing.searches.base import Hits
@@ -42,6 +43,8 @@ class Plan(BaseModel):
     """What a source has added to the text."""
     earlier_searches: int = 0
     """Those before it was added."""
+    specialist: str | None = None
+    """Whose results the case has, if not the general agents'."""
 
     @property
     def is_calibrated(self) -> bool:
@@ -78,7 +81,18 @@ class Verdict(BaseModel):
     missing: list[str]
 
 
+class Likeness(BaseModel):
+    """How like a record the training records of one class are, on average."""
+
+    scheme: Scheme
+    notation: str
+    records: int
+    similarity: float
+    nearest: str
+
+
 _DATA: dict[str, Any] = {
+    "record": Record,
     "meta": Plan,
     "search": Coverage,
     "keyword": Keywords,
@@ -88,7 +102,12 @@ _DATA: dict[str, Any] = {
     "best": Result,
     "search.": Hits,
     "remote.": Findings,
+    "hints.": Hints,
+    "likely": Classes,
+    "within": list[Likeness],
 }
+RESULTS = tuple(_DATA)
+"""The names of all that a case can have. One that ends in a dot stands for all that begin so."""
 
 
 def family_of(name: str) -> str:
@@ -102,7 +121,7 @@ def data_type(name: str) -> Any:
 
 @dataclass
 class Case:
-    """It holds the record's text alone, so that existing headings cannot reach a prediction."""
+    """It holds none of the record's existing headings, so that they cannot reach a prediction."""
 
     position: int
     results: dict[str, AgentResult[Any]] = field(default_factory=dict)
@@ -131,6 +150,17 @@ class Case:
             for name in sorted(self.results)
             if name.startswith("remote.")
         }
+
+    @property
+    def advice(self) -> list[AgentResult[Hints]]:
+        """What plugins, the optional stages and the memory have to say."""
+        return [self.results[name] for name in sorted(self.results) if name.startswith("hints.")]
+
+    @property
+    def record(self) -> Record:
+        """Only where a plugin or a specialist is on."""
+        record: Record = self.results["record"].data
+        return record
 
     @property
     def search(self) -> AgentResult[Coverage]:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from indexing.records import Scheme
 from indexing.results import LlmUse
 
-Topic = Literal["terms", "gaps", "headings", "classes"]
+Topic = Literal["terms", "gaps", "headings", "classes", "vote"]
 
 
 class Reasoned(BaseModel):
@@ -55,6 +55,8 @@ class Consultation(BaseModel):
     named: list[int] = []
     """Those of them whose name is among the terms."""
     opinions: list[Opinion] = []
+    votes: list[Opinion] = []
+    """Of the models in `llm_voters`."""
     feedback: list[str] = []
     class_opinions: list[ClassOpinion] = []
     tokens: int = 0

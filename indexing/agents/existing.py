@@ -8,7 +8,7 @@ from indexing.agents.case import Case
 from indexing.classes.learned import LearnedClassifier
 from indexing.hints import ClassHint, HeadingHint, Hints
 from indexing.model.model import Model
-from indexing.records import Record
+from indexing.records import Record, Scheme
 from indexing.results import Evidence
 from indexing.searches.lexical import match_names
 from indexing.text import Text
@@ -24,6 +24,10 @@ MOST_KEYWORDS = 30
 
 def existing_hints(record: Record, case: Case, model: Model) -> Hints:
     has = Evidence(source=SOURCE, detail="the record has it already")
+    given = {
+        scheme: {notation: 1.0 for own in written for notation in normalise(scheme, own)}
+        for scheme, written in record.classes.items()
+    }
     hints = Hints(
         headings=[
             HeadingHint(id=own, weight=GIVEN, evidence=has)
@@ -34,7 +38,7 @@ def existing_hints(record: Record, case: Case, model: Model) -> Hints:
             for scheme, notations in record.classes.items()
             for notation in notations
         ],
-        odds=_odds(record, case, model),
+        odds=odds_by_classes(case, given, model, CLASS_POWER),
     )
     # A table's "Schlagwörter" may be words, and no ids.
     words = [own for own in record.subjects if own[:1].isalpha() and "://" not in own]
@@ -65,19 +69,26 @@ def _named(words: str, scale: float, detail: str, model: Model) -> Iterator[Head
         )
 
 
-def _odds(record: Record, case: Case, model: Model) -> dict[str, float]:
-    """Headings that go with the record's classes in the training records gain on the others."""
+def odds_by_classes(
+    case: Case, classes: dict[Scheme, dict[str, float]], model: Model, power: float
+) -> dict[str, float]:
+    """Headings that go with these classes in the training records gain on the others.
+
+    Each class comes with its probability. Those that are equally sure count as one set.
+    """
     keywords, logs = case.keyword.data, []
     headings, scores = keywords.candidates[keywords.proposed], keywords.scores[keywords.proposed]
-    for scheme, written in record.classes.items():
-        notations = [notation for own in written for notation in normalise(scheme, own)]
-        labels = [label for notation in notations for label in with_main_class(scheme, notation)]
-        if labels and len(headings) and (classifier := _learned(model).get(scheme)):
-            shares = classifier.agreement(headings, labels) + CLASS_FLOOR
+    for scheme, chances in classes.items():
+        if any(chances.values()) and len(headings) and (classifier := _learned(model).get(scheme)):
+            labels: dict[float, list[str]] = {}
+            for notation, chance in chances.items():
+                labels.setdefault(chance, []).extend(with_main_class(scheme, notation))
+            agreements = [classifier.agreement(headings, own) for own in labels.values()]
+            shares = np.average(agreements, axis=0, weights=list(labels)) + CLASS_FLOOR
             if (known := ~np.isnan(shares)).any():
                 usual = np.average(shares[known], weights=scores[known] + 1e-9)
                 logs.append(np.where(known, np.log(shares / usual), 0))
     if not logs:
         return {}
-    odds = np.exp(CLASS_POWER * np.mean(logs, axis=0)).tolist()
+    odds = np.exp(power * np.mean(logs, axis=0)).tolist()
     return {model.vocabulary.ids[row]: own for row, own in zip(headings, odds, strict=True)}

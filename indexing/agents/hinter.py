@@ -1,9 +1,10 @@
 """Applies hints, such as a record's own indexing or another library's.
 
 It reorders the proposals of a doubtful record, whose scores are then no probabilities. It never
-makes a record accepted, and to an accepted one it adds only the evidence.
+makes a record accepted. To an accepted one it adds only the evidence, unless a hint doubts it.
 """
 
+import math
 from collections import defaultdict
 
 from indexing.agents.case import Case
@@ -20,8 +21,9 @@ from indexing.vocabulary.notations import is_assignable, normalise
 UNCALIBRATED = "Evidence that training did not measure has changed the scores: they only rank."
 
 
-def _raised(score: float, weights: list[float]) -> float:
-    """The strongest counts in full. The others may well have copied it."""
+def _moved(score: float, odds: float, weights: list[float]) -> float:
+    """The strongest weight counts in full. The others may well have copied it."""
+    score = score * odds / (score * odds + 1 - score)
     strongest, *others = sorted(weights, reverse=True) or [0]
     for weight in (strongest, *(other / 4 for other in others)):
         score += (1 - score) * weight
@@ -36,6 +38,9 @@ class Hinter:
         if hints == Hints():
             return result
         result = result.model_copy(deep=True)
+        if hints.doubts:
+            own = [] if result.decision == "accept" else [result.reason]
+            result.decision, result.reason = "review", " ".join(own + hints.doubts)
         is_settled = result.decision == "accept" and not self._selects_all
         self._headings(result, case, hints, is_settled)
         self._classes(result, hints.classes, is_settled)
@@ -66,12 +71,13 @@ class Hinter:
                 weights[own].append(hint.weight)
             if row < 0 or not self._model.ranked[row]:
                 unselectable.add(own)
-        if is_settled or not (weights or hints.odds):
+        result.subjects = [own for own in subjects.values() if own.id not in hints.rejected]
+        if is_settled or not (weights or hints.odds or hints.scores):
             return
         for own, subject in subjects.items():
-            raised = subject.score * hints.odds.get(own, 1)
-            subject.score = _raised(raised / (raised + 1 - subject.score), weights[own])
-        ranked = sorted(subjects.values(), key=lambda subject: -subject.score)
+            score = hints.scores.get(own, subject.score)
+            subject.score = _moved(score, hints.odds.get(own, 1), weights[own])
+        ranked = sorted(result.subjects, key=lambda subject: -subject.score)
         result.subjects = ranked[: case.plan.strategy.max_keywords]
         self._select([subject for subject in result.subjects if subject.id not in unselectable])
         result.calibrated = False
@@ -98,8 +104,10 @@ class Hinter:
                 result.classes[scheme] = [*entries, entry]
             entry.evidence += [hint.evidence for hint in own]
             if not is_settled:
-                entry.score = _raised(entry.score, [hint.weight for hint in own])
-                entry.selected = entry.selected or entry.score >= SURE or self._selects_all
+                odds = math.prod(hint.odds for hint in own)
+                entry.score = _moved(entry.score, odds, [hint.weight for hint in own])
+                stays = entry.selected and odds >= 1
+                entry.selected = stays or entry.score >= SURE or self._selects_all
                 entry.calibrated = False
         for scheme, entries in result.classes.items():
             entries.sort(key=lambda entry: -entry.score)

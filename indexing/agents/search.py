@@ -1,7 +1,8 @@
 """The SearchAgent finds candidate headings, and searches wider for terms that none covers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from indexing.agents.base import BaseAgent
 from indexing.agents.case import AgentResult, Case, Coverage
@@ -9,11 +10,15 @@ from indexing.agents.coverage import measure_coverage
 from indexing.agents.planning import take_up_passage
 from indexing.agents.strategies import TextType
 from indexing.model.model import Model
-from indexing.remote.researcher import Researcher
+from indexing.plugins.loading import Plugin
+from indexing.plugins.searching import PluginSearch
 from indexing.remote.sources import open_sources, questions
-from indexing.searches.base import Query, SearchStrategy
+from indexing.searches.base import Query, Search, SearchStrategy
 from indexing.settings import AgenticConfig
 from indexing.trace import traced
+
+if TYPE_CHECKING:
+    from indexing.remote.researcher import Researcher
 
 MIN_RESULTS_PER_TERM = 2.0
 LAST_ITERATION = 3
@@ -32,9 +37,15 @@ class SearchAgent(BaseAgent[SearchStrategy, Coverage]):
     reads_to_search = ("meta", "search", "search.lexical", "search.widening")
     continues = True
 
-    def __init__(self, model: Model, config: AgenticConfig) -> None:
+    def __init__(self, model: Model, config: AgenticConfig, plugins: Mapping[str, Plugin]) -> None:
         super().__init__(config, config.search_agent_max_iterations)
         self._model, self._sources = model, open_sources(config.sources)
+        self._searches: dict[str, Search | PluginSearch] = model.searches | {
+            name: PluginSearch(name, own, model.vocabulary)
+            for name, own in plugins.items()
+            if isinstance(own, Search)
+        }
+        self.names = list(self._searches)
         self.researcher: Researcher | None = None
         """Who asks the sources in this process. On workers, tasks do."""
         self._by_probability = config.profile == "catalogue" and model.calibrated
@@ -59,7 +70,7 @@ class SearchAgent(BaseAgent[SearchStrategy, Coverage]):
         strategies = [strategy for _, strategy in self._due(cases)]
         return [
             name
-            for name, search in self._model.searches.items()
+            for name, search in self._searches.items()
             if any(search.is_due(strategy) for strategy in strategies)
         ]
 
@@ -104,7 +115,7 @@ class SearchAgent(BaseAgent[SearchStrategy, Coverage]):
         return sorted(failing + renewed, key=lambda case: case.position)
 
     def run_search(self, name: str, cases: Sequence[Case]) -> None:
-        search = self._model.searches[name]
+        search = self._searches[name]
         due = [
             (case, _query(case, strategy))
             for case, strategy in self._due(cases)
@@ -112,10 +123,11 @@ class SearchAgent(BaseAgent[SearchStrategy, Coverage]):
         ]
         if not due:
             return
-        with traced(f"search.{name}", [case for case, _ in due]):
-            found = search.find([query for _, query in due])
+        filed = f"{'search' if name in self._model.searches else 'hints'}.{name}"
+        with traced(f"search.{name}", [case for case, _ in due], filed):
+            found: Sequence[Any] = search.find([query for _, query in due])
             for (case, query), hits in zip(due, found, strict=True):
-                case.results[f"search.{name}"] = AgentResult(
+                case.results[filed] = AgentResult(
                     data=hits,
                     confidence=float(len(hits.headings) > 0),
                     quality_metrics={"hits": len(hits.headings)},

@@ -30,12 +30,15 @@ class Asker:
                     f"llm_context to at least {self._context + lacking:,}."
                 )
 
-    def ask(self, llm: Answers, case: Case, name: str, schema: Schema, **values: str) -> Any:
+    def ask(
+        self, llm: Answers, case: Case, name: str, schema: Schema, model: str = "", **values: str
+    ) -> Any:
         state = case.consultation
         prompt = self._fitted(name, {"title": state.title, "abstract": state.abstract} | values)
         temperature = case.plan.strategy.temperature
         answer = llm.ask(
-            Question(state.model, temperature, prompt, schema, REPLY_TOKENS[name]), state.use
+            Question(model or state.model, temperature, prompt, schema, REPLY_TOKENS[name]),
+            state.use,
         )
         state.tokens += answer.tokens
         return answer.reply

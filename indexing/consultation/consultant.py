@@ -34,14 +34,18 @@ class Consultant:
     ) -> None:
         self._config, self._labels, self._observer = config, model.vocabulary.labels, observer
         self.reviser = reviser
+        self.colleagues: dict[str | None, Consultant] = {None: self}
+        """Who leads the consultation of each specialist's cases, with its models and prompts."""
         asker = Asker(config)
+        headings = HeadingAdviser(model.vocabulary, asker, config.llm_voters)
         terms = TermAdviser(model, asker, reviser.keyword.blocked | ~model.ranked)
         self._classes = ClassAdviser(model.vocabulary, asker)
         self._advisers: dict[Topic, Callable[[Case, Answers], None]] = {
             "terms": terms.plan,
             "gaps": terms.fill_gaps,
-            "headings": HeadingAdviser(model.vocabulary, asker).choose,
+            "headings": headings.choose,
             "classes": self._classes.choose,
+            "vote": headings.vote,
         }
 
     def run(self, records: Sequence[Record], cases: Sequence[Case], llm: Answers) -> None:
@@ -61,6 +65,8 @@ class Consultant:
                 topics: list[Topic] = ["terms", "gaps", "headings", "classes"]
                 if not (verdict.missing and config.enable_agentic_mode):
                     topics.remove("gaps")
+                for _ in config.llm_voters:
+                    topics.append("vote")
                 state = Consultation(
                     title=clipped(record.title, TITLE_BYTES),
                     abstract=clipped(record.abstract, config.llm_abstract_bytes),
@@ -84,7 +90,7 @@ class Consultant:
                 state, started = case.consultation, time.perf_counter()
                 name, before = f"{NAME}.{state.open[0]}", state.tokens
                 with blaming(name):
-                    self._ask(case, llm)
+                    self.colleagues[case.plan.specialist]._ask(case, llm)
                 figures: dict[str, float] = {"tokens": state.tokens - before}
                 case.steps.append(Step.since(started, name, not state.use.problem, figures))
         return [case for case in cases if case.consultation.open]
@@ -107,10 +113,11 @@ class Consultant:
         for case in cases:
             _renew(case)
             state, started = case.consultation, time.perf_counter()
-            for choice in state.opinions[-1].chosen if state.opinions else ():
-                choice.supported = is_quoted(choice.quote, case.plan.text)
+            for opinion in (*state.opinions[-1:], *state.votes):
+                for choice in opinion.chosen:
+                    choice.supported = is_quoted(choice.quote, case.plan.text)
             if state.opinions and not state.use.problem:
-                self._reflect(case)
+                self.colleagues[case.plan.specialist]._reflect(case)
             case.steps.append(Step.since(started, "validation.opinion", not state.open, {}))
             if self._observer:
                 self._observer(NAME, case.results[NAME])

@@ -6,13 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from indexing.errors import ModelError
-from indexing.model.adapting import adapt, is_fitted
-from indexing.model.model import Model
+from indexing.model.model import Model, specialist_parts, specialist_prefix
 from indexing.model.store import ModelStore, Parts
 from indexing.records import Scheme
 from indexing.vocabulary.edition import Edition
 from indexing.vocabulary.headings import Vocabulary, write_vocabulary
-from indexing.vocabulary.reading import read_edition
 from indexing.vocabulary.schemes import Entry, Mapping, write_captions, write_concordance
 
 
@@ -53,18 +51,39 @@ def load_concordances(store: ModelStore, mappings: dict[tuple[str, Scheme], list
     return store.publish(lambda parts: parts | added)
 
 
-def fitted(store: ModelStore, parts: Parts) -> Parts:
-    """The parts, with the training adapted if it was done for another vocabulary."""
-    parts = {kind: part for kind, part in parts.items() if kind != "adapted"}
-    shelves = {kind: store.shelf(part) for kind, part in parts.items()}
-    if "training" not in parts or is_fitted(shelves["training"], parts["vocabulary"]):
+def load_specialist(store: ModelStore, name: str, learned: Parts) -> str:
+    prefix = specialist_prefix(name)
+
+    def change(parts: Parts) -> Parts:
+        others = {kind: part for kind, part in parts.items() if not kind.startswith(prefix)}
+        parts = fitted(store, others | {prefix + kind: part for kind, part in learned.items()})
+        store.open(store.register(parts)).specialist(name)  # a broken model never goes live
         return parts
-    return parts | {"adapted": store.add("training", partial(adapt, shelves))}
+
+    return store.publish(change)
+
+
+def fitted(store: ModelStore, parts: Parts) -> Parts:
+    """The parts, with each training adapted that was done for another vocabulary."""
+    from indexing.model.adapting import adapt, is_fitted
+
+    parts = {kind: part for kind, part in parts.items() if not kind.endswith("adapted")}
+    teams = {"": dict(parts)} | {
+        specialist_prefix(n): own for n, own in specialist_parts(parts).items()
+    }
+    for prefix, own in teams.items():
+        if "training" in own and not is_fitted(store.shelf(own["training"]), parts["vocabulary"]):
+            own["vocabulary"] = parts["vocabulary"]
+            shelves = {kind: store.shelf(part) for kind, part in own.items()}
+            parts[f"{prefix}adapted"] = store.add("training", partial(adapt, shelves))
+    return parts
 
 
 def open_model(store: ModelStore, vocabulary: Path | None = None) -> Model:
     """The current model, or for one run the same with another vocabulary."""
     if vocabulary:
+        from indexing.vocabulary.reading import read_edition
+
         part = add_edition(store, read_edition([vocabulary]))
         parts = store.current_parts()
         if parts.get("vocabulary") != part:

@@ -1,6 +1,8 @@
 """One version of a model, opened for indexing."""
 
 import json
+from collections.abc import Mapping
+from typing import TypeVar
 
 import numpy as np
 
@@ -28,20 +30,36 @@ from indexing.vocabulary.kinds import ranked_kinds
 from indexing.vocabulary.schemes import Captions, Concordance
 
 SEARCH_NAMES = FIRST_SEARCHES + LATER_SEARCHES
-NO_VOCABULARY = "No vocabulary is loaded. Run `schlagwerk vocab load FILE` first."
+NO_VOCABULARY = "No vocabulary is loaded. Run `schlagwerk setup`, or `schlagwerk vocab load FILE`."
 UNTRAINED = (
     "The model is not trained, so its scores are lexical evidence and no calibrated "
     "probabilities. Run `schlagwerk train`."
 )
 # Most concordances start from the DDC, so it comes before the schemes that they lead to.
 _ORDER: tuple[Scheme, ...] = ("ddc", "rvk", "bk", "dk")
+_SHARED = ("vocabulary", "classes.", "concordance.")
+Part = TypeVar("Part")
+
+
+def specialist_prefix(name: str) -> str:
+    return f"specialist.{name}."
+
+
+def specialist_parts(parts: Mapping[str, Part]) -> dict[str, dict[str, Part]]:
+    """Each specialist's own parts, by the kinds that the general ones have."""
+    grouped: dict[str, dict[str, Part]] = {}
+    for kind, part in parts.items():
+        if kind.startswith("specialist."):
+            _, name, own = kind.split(".")
+            grouped.setdefault(name, {})[own] = part
+    return grouped
 
 
 class Model:
     def __init__(self, version: str, parts: dict[str, Shelf]) -> None:
         if "vocabulary" not in parts:
             raise ModelError(NO_VOCABULARY)
-        self.version = version
+        self.version, self._parts = version, parts
         self.vocabulary = Vocabulary(parts["vocabulary"])
         self.training = parts.get("adapted") or parts.get("training")
         self.frequency = np.zeros(len(self.vocabulary), np.float32)
@@ -67,6 +85,16 @@ class Model:
     @property
     def calibrated(self) -> bool:
         return self.judge is not None
+
+    def specialist(self, name: str) -> "Model":
+        """With the specialist's training in the place of the general one."""
+        if not (own := specialist_parts(self._parts).get(name)):
+            raise ModelError(
+                f"The specialist {name} has no model. Run `schlagwerk train --specialist {name} "
+                "FILE`, or give it `own_model = false`."
+            )
+        shared = {kind: part for kind, part in self._parts.items() if kind.startswith(_SHARED)}
+        return Model(self.version, shared | own)
 
     def features(self) -> Features:
         assert self.training

@@ -10,7 +10,7 @@ import hashlib
 import json
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -132,6 +132,23 @@ class ModelStore:
             self.open((line := self._line()[1:])[0])
             self._set_line(line)
         return line[0]
+
+    def prune(self, needed: Iterable[str]) -> list[str]:
+        """Remove all versions but the current one, the one before it and those `needed`."""
+        with self._turn():
+            line, versions = self._line(), self.versions()
+            kept = {*line[:2], *needed}.intersection(versions)
+            used = {part for version in kept for part in self.parts(version).values()}
+            removed = [version for version in versions if version not in kept]
+            self._set_line([version for version in line if version in kept])
+            # Only their parts: those of a running training are in no version yet.
+            for version in removed:
+                parts = set(self.parts(version).values())
+                (self.folder / f"{version}.json").unlink()
+                for part in parts - used:
+                    shutil.rmtree(self.folder / part, ignore_errors=True)
+                    (self.folder / f"{part}.cache.npz").unlink(missing_ok=True)
+        return removed
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from indexing.arrays import Array, Packed
 from indexing.text import Text
+
+if TYPE_CHECKING:
+    from indexing.plugins.interface import Context
 
 
 @dataclass(frozen=True)
@@ -40,11 +43,26 @@ class Query:
     text: Text
     strategy: SearchStrategy
     uncovered: Sequence[int] = ()
+    """In a later iteration, the places in `words` of main terms that still have no heading."""
     earlier: dict[str, Hits] = field(default_factory=dict)
+
+    @property
+    def words(self) -> list[str]:
+        """Those of the title and then of the abstract, with the marks that end a phrase."""
+        return self.text.words
+
+    @property
+    def title_length(self) -> int:
+        return self.text.title_length
 
 
 class Search(ABC):
-    signals: ClassVar[tuple[str, ...]]
+    """The base of the built-in searches, which take parts of the model, and of plugins."""
+
+    signals: ClassVar[tuple[str, ...]] = ("score",)
+
+    def __init__(self, context: "Context") -> None:
+        self.context = context
 
     def is_due(self, strategy: SearchStrategy) -> bool:
         """Most searches would find the same again, so they run once."""

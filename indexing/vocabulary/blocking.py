@@ -1,5 +1,7 @@
 """A library's own rule on which headings are never proposed."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from indexing.arrays import Array
@@ -21,24 +23,31 @@ def blocked_rows(vocabulary: Vocabulary, config: AgenticConfig) -> Array:
                 f"Use one of {', '.join(ENTITY_TYPES)}."
             )
         blocked |= of_type
-    entries = [clean(entry) for entry in config.blocked_headings]
+    if config.only_headings:
+        blocked |= ~_listed(vocabulary, config.only_headings, "A specialist's vocabulary")
+    return blocked | _listed(vocabulary, config.blocked_headings, "blocked_headings")
+
+
+def _listed(vocabulary: Vocabulary, headings: Sequence[str], setting: str) -> Array:
+    listed = np.zeros(len(vocabulary), bool)
+    entries = [clean(entry) for entry in headings]
     rows = vocabulary.rows([heading_id(entry) for entry in entries])
-    blocked[rows[rows >= 0]] = True
+    listed[rows[rows >= 0]] = True
     # An id may be missing from this edition; a label must be known.
     labels = {_plain(entry): entry for entry, row in zip(entries, rows, strict=True) if row < 0}
     if labels:
         found = set()
         for row in range(len(vocabulary)):
             if (label := _plain(vocabulary.labels[row])) in labels:
-                blocked[row] = True
+                listed[row] = True
                 found.add(label)
         for label, entry in labels.items():
             if label not in found and heading_id(entry).strip("0123456789-X"):
                 raise SettingsError(
-                    f"blocked_headings: the vocabulary has no heading '{entry}'. "
+                    f"{setting}: the vocabulary has no heading '{entry}'. "
                     "Give its id or its exact label."
                 )
-    return blocked
+    return listed
 
 
 def _plain(label: str) -> str:

@@ -99,6 +99,9 @@ def indexing(command: Callable[..., Any]) -> Callable[..., Any]:
         ),
         llm_model,
         sources,
+        click.option(
+            "--plugin", "plugins", multiple=True, metavar="NAME", help="Use an installed plugin."
+        ),
     )
     for option in reversed(options):
         command = option(command)

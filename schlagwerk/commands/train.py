@@ -18,6 +18,7 @@ from schlagwerk.commands import options
     help="Processes to train with (default: one for each core).",
 )
 @click.option("--reviews", is_flag=True, help="Train again with the reviews, in place of FILES.")
+@click.option("--specialist", metavar="NAME", help="Train this specialist, on its part of FILES.")
 @click.option("--llm", is_flag=True, help="Also learn the language model's weight, on a sample.")
 @click.option("--only-llm", is_flag=True, help="Learn only that, from records new to the model.")
 @click.option(
@@ -35,6 +36,7 @@ def train(
     limit: int | None,
     semantic: bool | None,
     reviews: bool,
+    specialist: str | None,
     llm: bool,
     only_llm: bool,
     llm_sample: int,
@@ -54,13 +56,16 @@ def train(
     settings, source = load_settings(**flags), ", ".join(map(str, files))
     if reviews == bool(files) or (reviews and (llm or only_llm or limit or semantic is not None)):
         raise click.UsageError("Name FILES, or give --reviews alone.")
+    if specialist and (reviews or llm or only_llm):
+        raise click.UsageError("--specialist goes with FILES, and not with --llm or --reviews.")
     if reviews:
         learn_from_reviews(settings)
         return
     records: Iterable[Record] = itertools.islice(read_records(files, source_format), limit)
     asking = settings.changed(llm="always" if llm or only_llm else "off", profile="catalogue")
+    asking = asking.changed(plugins=(), specialists={}, llm_voters=())  # the ranker's partner alone
     if not (answers := language_model.connect(asking)):
-        run_training(settings, records, source, semantic)
+        run_training(settings, records, source, semantic, specialist)
         return
     if not only_llm:
         kept, records = set_aside(list(records), llm_sample)

@@ -1,0 +1,1 @@
+"""Searches, agents and routing rules from other packages."""

@@ -1,0 +1,16 @@
+"""All that a plugin needs: subclass Search, Agent or Rule, and name it in an entry point."""
+
+from indexing.plugins.interface import Advice, Agent, Context, Draft, Rule
+from indexing.searches.base import Hits, Query, Search, SearchStrategy
+
+__all__ = [
+    "Advice",
+    "Agent",
+    "Context",
+    "Draft",
+    "Hits",
+    "Query",
+    "Rule",
+    "Search",
+    "SearchStrategy",
+]
