@@ -18,6 +18,7 @@ from indexing.formats.reading import read_records
 from indexing.model.loading import open_model
 from indexing.model.store import ModelStore
 from indexing.text import Text
+from indexing.texts import Texts
 from indexing.training.corpus import build_corpus
 from indexing.training.linear import write_classifiers
 from indexing.training.work import Work
@@ -63,7 +64,8 @@ def main(arguments):
     records = list(itertools.islice(read_records([bench.train]), RECORDS))
     corpus = build_corpus(records, vocabulary, Work(cores=2))
     dev = list(itertools.islice(read_records([bench.dev]), REPORTED))
-    queries = sparse.csr_matrix(corpus.terms.matrix(Text.of(r.title, r.abstract) for r in dev))
+    texts = Texts.of([Text.of(record.title, record.abstract) for record in dev])
+    queries = sparse.csr_matrix(corpus.terms.matrix(texts))
     rows = []
     for train in (with_liblinear, with_omikuji, with_napkinxc):
         started = time.process_time()

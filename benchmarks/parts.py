@@ -16,13 +16,13 @@ from indexing.agents.meta import MetaAgent
 from indexing.model.loading import open_model
 from indexing.model.store import ModelStore
 from indexing.ranking.features import FIRST_SEARCHES, candidates_of
-from indexing.ranking.forest import table_of
+from indexing.ranking.rankers import rankings_of
 from indexing.records import Record
 from indexing.settings import AgenticConfig
-from indexing.training.forests import FIRST, Lesson, fit_forest
+from indexing.training.forests import FIRST, fit_forest, lesson_of
 from indexing.training.work import Work
 
-FITTED = 10_000
+FITTED, CHUNK = 10_000, 200
 PARTS = ("nothing", *FIRST_SEARCHES, "usage")
 
 
@@ -37,16 +37,13 @@ def main(arguments):
     def describe(rows):
         cases = meta.plan([Record(**records[row]) for row in rows])
         meta.search.attempt(cases, retry=False)
-        lessons = []
-        for row, case in zip(rows, cases, strict=True):
-            candidates = candidates_of(case, FIRST_SEARCHES)
-            columns = features.first(case, candidates)
-            truth = np.isin(candidates, model.vocabulary.ids.rows(records[row]["subjects"]))
-            lessons.append(Lesson(row, candidates, table_of(columns, len(candidates)), truth))
-        return list(columns), lessons
+        pool = candidates_of(cases, FIRST_SEARCHES)
+        columns = features.first(cases, pool)
+        given = [model.vocabulary.ids.rows(records[row]["subjects"]) for row in rows]
+        return list(columns), lesson_of(cases, pool, columns, [own[own >= 0] for own in given])
 
-    chunks = list(work.chunks("", describe, len(records), 200))
-    names, lessons = chunks[0][0], [lesson for _, chunk in chunks for lesson in chunk]
+    chunks = list(work.chunks("", describe, len(records), CHUNK))
+    names, lessons = chunks[0][0], [lesson for _, lesson in chunks]
 
     def without(part):
         kept = [not name.startswith(f"{part}.") for name in names]
@@ -54,16 +51,20 @@ def main(arguments):
         own = [lesson.only(np.isfinite(lesson.table[:, ranks]).any(axis=1)) for lesson in lessons]
         for lesson in own:
             lesson.table = lesson.table[:, kept]
-        logits = fit_forest(own[REPORTED:], FIRST).logits([x.table for x in own[:REPORTED]])
+        forest = fit_forest(own[REPORTED // CHUNK :], FIRST)
+        rankings = [
+            ranking
+            for lesson in own[: REPORTED // CHUNK]
+            for ranking in rankings_of(lesson.pool, forest.logits(lesson.table))
+        ]
         results = [
             {
-                "id": records[lesson.row]["id"],
+                "id": record["id"],
                 "subjects": [
-                    {"id": model.vocabulary.ids[heading], "score": 0}
-                    for heading in lesson.candidates[np.argsort(-scores)[:20]]
+                    {"id": name, "score": 0} for name in model.vocabulary.ids.all(headings[:20])
                 ],
             }
-            for lesson, scores in zip(own, logits, strict=False)
+            for record, (headings, _) in zip(records, rankings, strict=False)
         ]
         figures = bench.score(write(bench.folder / f"without-{part}.jsonl", results))
         found = [

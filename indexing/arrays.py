@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic import GetPydanticSchema, SerializationInfo, ValidationInfo
 from pydantic_core import core_schema
 from scipy import sparse
+from scipy.sparse._sparsetools import csc_matvec
 
 Array = NDArray[Any]
 Matrix: TypeAlias = sparse.csr_array
@@ -117,18 +120,46 @@ class Ragged:
     def of_matrix(cls, matrix: Matrix) -> "Ragged":
         return cls(matrix.indices, matrix.indptr)
 
+    @classmethod
+    def joined(cls, rows: Sequence[Array]) -> "Ragged":
+        return cls(np.concatenate(rows), np.cumsum([0, *map(len, rows)]))
+
+    @classmethod
+    def grouped(cls, values: Array, owners: Array, size: int) -> "Ragged":
+        """Of values that are sorted by their rows, `owners`."""
+        return cls(values, owners.searchsorted(np.arange(size + 1)))
+
+    @cached_property
+    def owners(self) -> Array:
+        """The row of each value."""
+        return np.arange(len(self)).repeat(np.diff(self.starts))
+
+    @property
+    def ranks(self) -> Array:
+        """The place of each value in its row."""
+        return np.asarray(np.arange(len(self.owners)) - self.starts[self.owners])
+
+    def first(self, count: int) -> "Ragged":
+        sizes = np.minimum(np.diff(self.starts), count)
+        return Ragged(self.values[self.ranks < count], np.r_[0, sizes.cumsum()])
+
+    def rows(self, values: Array | None = None) -> list[Array]:
+        """Its own rows, or other values cut in the same way."""
+        values = self.values if values is None else values
+        return [values[start:stop] for start, stop in pairwise(self.starts.tolist())]
+
     def __len__(self) -> int:
         return len(self.starts) - 1
 
     def __getitem__(self, row: int) -> Array:
         return self.values[self.starts[row] : self.starts[row + 1]]
 
-    def places(self, rows: Array, limit: int | None = None) -> tuple[Array, Array]:
+    def places(self, rows: Array, limit: Array | int | None = None) -> tuple[Array, Array]:
         """Where the values of `rows` lie, and for each the place of its row in `rows`."""
         starts, stops = self.starts[rows], self.starts[rows + 1]
         return spans(starts, stops if limit is None else np.minimum(stops, starts + limit))
 
-    def gather(self, rows: Array, limit: int | None = None) -> tuple[Array, Array]:
+    def gather(self, rows: Array, limit: Array | int | None = None) -> tuple[Array, Array]:
         """The first values of `rows`, and for each the place of its row in `rows`."""
         places, owners = self.places(rows, limit)
         return self.values[places], owners
@@ -169,14 +200,45 @@ def best(scores: Array, count: int, floor: float = -np.inf) -> Array:
     """The places of the highest scores from `floor` up, best first. Ties go to the lower place."""
     if len(scores) > 16 * count:
         # The maxima of that many stripes give a floor that spares a full partition.
-        stripes = scores[: len(scores) // (4 * count) * 4 * count].reshape(-1, 4 * count).max(0)
-        floor = max(floor, np.partition(stripes, -count)[-count])
-    places = np.flatnonzero(scores >= floor)
-    return places[np.argsort(-scores[places], kind="stable")[:count]]
+        width = max(4 * count, min(len(scores) // 32, 1024))
+        stripes = scores[: len(scores) // width * width].reshape(-1, width).max(0)
+        stripes.partition(-count)
+        floor = max(floor, stripes[-count])
+    [places] = (scores >= floor).nonzero()
+    return places[(-scores[places]).argsort(kind="stable")[:count]]
 
 
-def weighted_rows(matrix: Matrix, rows: Array, weights: Array, columns: Array) -> Array:
-    """The weighted sum of a few rows, in the sorted `columns`."""
-    places, owners = Ragged.of_matrix(matrix).places(rows)
-    wanted = find(columns, matrix.indices[places]) + 1
-    return np.bincount(wanted, matrix.data[places] * weights[owners], len(columns) + 1)[1:]
+def run_starts(ordered: Array) -> Array:
+    """The places at which a new value begins."""
+    is_new = np.ones(len(ordered), bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    return is_new.nonzero()[0]
+
+
+def order_within(owners: Array, scores: Array) -> Array:
+    """The places by their sorted owners and then by falling score. Ties go to the lower place.
+
+    Sorting one packed number is ten times as fast as `lexsort`. It takes scores as float32, and
+    up to 65,536 owners of as many places each.
+    """
+    bits = (scores.astype(np.float32) + np.float32(0)).view(np.int32)  # -0 and 0 are one score
+    falling = ~(bits ^ (bits >> 31 | np.int32(-(2**31)))).view(np.uint32)
+    starts = run_starts(owners)
+    firsts = starts.repeat(np.diff(starts, append=len(owners)))
+    keys = owners.astype(np.uint64) << 48 | falling.astype(np.uint64) << 16
+    keys |= (np.arange(len(owners)) - firsts).astype(np.uint64)
+    keys.sort()
+    return np.asarray(firsts + keys.astype(np.uint16))
+
+
+def weighted_sum(matrix: Matrix, rows: Array, weights: Array) -> Array:
+    """Of some sorted rows of a float32 matrix: `weights @ matrix[rows]`, without a copy of them.
+
+    SciPy's loop is given the rows from last to first, so that the gaps between them are empty.
+    """
+    bounds, factors = np.empty(2 * len(rows), np.int32), np.zeros(2 * len(rows), np.float32)
+    rows, factors[::2] = rows[::-1], weights[::-1]
+    bounds[::2], bounds[1::2] = matrix.indptr[rows], matrix.indptr[rows + 1]
+    total = np.zeros(matrix.shape[1], np.float32)
+    csc_matvec(len(total), len(bounds) - 1, bounds, matrix.indices, matrix.data, factors, total)
+    return total

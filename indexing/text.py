@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import struct
 import threading
 import unicodedata
 from functools import lru_cache
@@ -19,7 +18,6 @@ MAX_ABSTRACT = 20_000
 
 # A word's first and last letters link compounds to their parts, and English to German.
 STEM, BASE, FORM, BEGINNING, ENDING, FLAGS = range(6)
-_ROW = struct.Struct("<6Q")
 STOP, BREAK, CAPITAL, ACRONYM, NUMBER, FILLER, IS_GERMAN = (1 << bit for bit in range(7))
 
 # A word, with the signs that make C++ and C# what they are, or a mark that ends a phrase.
@@ -29,13 +27,18 @@ _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _FOREIGN = re.compile(
     r"(?<=\w\w[^aeiou])(us|as?)$|(?<=\w\w[^a])um$|(?<=\w{3}[opw])s$|(?<=\w{3}e)en$"
 )
+_LONGEST_FOREIGN = 2
+_AFTER_VOWEL = re.compile("(?<=[aou])e")
 _INFLECTION = re.compile(r"(?<=\w{3})(innen|ern|e[mnrs]?|(?<=e[lr])n|s)+$")
 _MIX = np.uint64(0x9E3779B97F4A7C15)
+_DIGEST = hashlib.blake2b(digest_size=8)
 _local = threading.local()  # a stemmer must not be shared between threads
 
 
 def fold(word: str) -> str:
     """Lower case, without accents, and with "ae" for "ä"."""
+    if word.isascii():
+        return word.lower()
     folded = word.casefold().translate(_UMLAUTS)
     if folded.isascii():
         return folded
@@ -46,7 +49,8 @@ def fold(word: str) -> str:
 def _singular(folded: str) -> str:
     if len(folded) > 4 and folded.endswith("y"):
         return folded[:-1] + "ie"
-    return _FOREIGN.sub("", folded)
+    ending = _FOREIGN.search(folded, max(len(folded) - _LONGEST_FOREIGN, 0))
+    return folded[: ending.start()] if ending else folded
 
 
 def stem(folded: str) -> str:
@@ -58,12 +62,20 @@ def stem(folded: str) -> str:
 
 def base(folded: str) -> str:
     """What is left without inflection alone: the same for Haus and Häusern."""
-    return _INFLECTION.sub("", re.sub("(?<=[aou])e", "", _singular(folded)), count=1)
+    word = _AFTER_VOWEL.sub("", _singular(folded))
+    ending = _INFLECTION.search(word, len(word.rstrip("eimnrs")))  # the endings' letters
+    return word[: ending.start()] if ending else word
 
 
 def key(string: str) -> int:
     """A number that stands for a string, the same in every process and release."""
-    return int.from_bytes(hashlib.blake2b(string.encode(), digest_size=8).digest(), "little")
+    return int.from_bytes(_key(string), "little")
+
+
+def _key(string: str) -> bytes:
+    digest = _DIGEST.copy()
+    digest.update(string.encode())
+    return digest.digest()
 
 
 def chain(first: Array, second: Array) -> Array:
@@ -87,7 +99,7 @@ def tokens(string: str) -> list[str]:
 def _analyse(token: str) -> bytes:
     """A token's keys and flags, packed so that a whole text is one join."""
     if not token[0].isalnum():
-        return _ROW.pack(0, 0, 0, 0, 0, BREAK)
+        return bytes(8 * FLAGS) + BREAK.to_bytes(8, "little")
     lower, folded = token.lower(), fold(token)
     acronym = len(token) > 1 and token.isupper()
     flags = (
@@ -100,8 +112,8 @@ def _analyse(token: str) -> bytes:
     )
     root = stem(folded)
     spelling = root.replace("ph", "f").replace("c", "k").replace("z", "k")
-    ends = (key(f"{spelling[:5]}*"), key(f"*{spelling[-5:]}")) if len(spelling) > 4 else (0, 0)
-    return _ROW.pack(key(root), key(base(folded)), key(folded), *ends, flags)
+    ends = _key(f"{spelling[:5]}*") + _key(f"*{spelling[-5:]}") if len(spelling) > 4 else bytes(16)
+    return _key(root) + _key(base(folded)) + _key(folded) + ends + flags.to_bytes(8, "little")
 
 
 def analyse(words: list[str]) -> Array:
@@ -115,6 +127,8 @@ class Text(BaseModel):
     joined: str
     table: Packed
     title_length: int
+    german_share: float
+    """The share of German among the stop words, or a half where there are none."""
 
     @classmethod
     def of(cls, title: str, abstract: str = "") -> "Text":
@@ -122,7 +136,14 @@ class Text(BaseModel):
         title_length = len(words)
         if rest := tokens(abstract[:MAX_ABSTRACT]):
             words += [".", *rest]
-        return cls(joined="\t".join(words), table=analyse(words), title_length=title_length)
+        return cls._of("\t".join(words), analyse(words), title_length)
+
+    @classmethod
+    def _of(cls, joined: str, table: Array, title_length: int) -> "Text":
+        kinds = (table[:, FLAGS] & (STOP | IS_GERMAN)).astype(np.uint8).tobytes()
+        german, other = kinds.count(STOP | IS_GERMAN), kinds.count(STOP)
+        share = (german + 0.5) / (german + other + 1)
+        return cls(joined=joined, table=table, title_length=title_length, german_share=share)
 
     @property
     def words(self) -> list[str]:
@@ -139,7 +160,7 @@ class Text(BaseModel):
     def title(self) -> "Text":
         size = self.title_length
         joined = "\t".join(self.joined.split("\t", size)[:size])
-        return Text(joined=joined, table=self.table[:size], title_length=size)
+        return Text._of(joined, self.table[:size], size)
 
     def prose(self) -> str:
         """The text as a language model reads it."""
@@ -157,9 +178,3 @@ class Text(BaseModel):
     def has_abstract(self) -> bool:
         """Whether there is enough running text to count as more than a title."""
         return len(self.flags) - self.title_length > 12
-
-    @property
-    def german_share(self) -> float:
-        """The share of German among the stop words, or a half where there are none."""
-        stop = self.flags[self.flags & STOP > 0]
-        return float((np.count_nonzero(stop & IS_GERMAN) + 0.5) / (len(stop) + 1))

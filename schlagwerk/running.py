@@ -15,6 +15,7 @@ from indexing.model.store import ModelStore
 from indexing.results import Result
 from indexing.settings import Options
 from orchestrator.dispatch import withdraw
+from orchestrator.inspection import alarm
 from orchestrator.intake import Source, open_job
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.jobs import Job, State
@@ -132,4 +133,6 @@ def summary(ledger: Ledger, job: Job, seconds: float) -> int:
         language_model.say_its_cost(job.tally, job.config.llm_token_budget)
     if job.config.sources:
         sources.say_their_use(ledger, job)
+    if text := alarm(ledger, job):
+        say(text)
     return 1 if job.tally.failed else 0

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from indexing.agents.case import AgentResult, Case, Plan
-from indexing.agents.strategies import choose_strategy, detect_text_type
-from indexing.agents.terms import complexity, main_terms
+from indexing.agents.strategies import TextType, choose_strategy, detect_text_type
+from indexing.agents.terms import complexities, main_terms
 from indexing.records import Record
 from indexing.remote.findings import Work
 from indexing.settings import AgenticConfig
 from indexing.text import MAX_ABSTRACT, MAX_TITLE, Text
+from indexing.texts import Texts
 
 NO_TEXT = "The record has no words to index. Give it a title or an abstract."
 
@@ -16,14 +17,20 @@ NO_TEXT = "The record has no words to index. Give it a title or an abstract."
 def plan_records(
     records: Sequence[Record], searches: list[str], config: AgenticConfig
 ) -> list[AgentResult[Plan]]:
-    return [_plan_record(record, searches, config) for record in records]
+    plans = _plans([_text_of(record, config) for record in records], searches, config)
+    return [_result(record, plan, config) for record, plan in zip(records, plans, strict=True)]
 
 
-def _plan_record(record: Record, searches: list[str], config: AgenticConfig) -> AgentResult[Plan]:
+def _text_of(record: Record, config: AgenticConfig) -> Text:
     text = Text.of(record.title, record.abstract)
     if config.use_existing and not text.has_words:
-        text = Text.of(" ; ".join(record.keywords))
-    plan = _plan(text, searches if text.has_words and not record.error else [], config)
+        return Text.of(" ; ".join(record.keywords))
+    return text
+
+
+def _result(record: Record, plan: Plan, config: AgenticConfig) -> AgentResult[Plan]:
+    if record.error or not plan.text.has_words:
+        plan.searches = []
     plan.work = Work.of(record) if config.sources else None
     notes = [
         f"The {part} was shortened from {len(content):,} to its first {limit:,} characters."
@@ -42,19 +49,29 @@ def _plan_record(record: Record, searches: list[str], config: AgenticConfig) -> 
     )
 
 
-def _plan(text: Text, searches: list[str], config: AgenticConfig) -> Plan:
-    text_type = detect_text_type(text) if config.enable_text_type_detection else "general"
-    demand = complexity(text)
-    return Plan(
-        text=text,
-        terms=main_terms(text, demand),
-        text_type=text_type,
-        complexity=demand,
-        strategy=choose_strategy(
-            text_type if config.enable_adaptive_strategy else "general", config
-        ),
-        searches=searches,
-    )
+def _plans(texts: Sequence[Text], searches: list[str], config: AgenticConfig) -> list[Plan]:
+    batch = Texts.of(texts)
+    demands = complexities(batch)
+    types: list[TextType] = ["general"] * len(texts)
+    if config.enable_text_type_detection:
+        types = list(map(detect_text_type, texts))
+    strategies = {
+        own: choose_strategy(own if config.enable_adaptive_strategy else "general", config)
+        for own in set(types)
+    }
+    return [
+        Plan(
+            text=text,
+            terms=terms,
+            text_type=own,
+            complexity=demand,
+            strategy=strategies[own],
+            searches=searches,
+        )
+        for text, terms, own, demand in zip(
+            texts, main_terms(batch, demands), types, demands, strict=True
+        )
+    ]
 
 
 def take_up_passage(case: Case, config: AgenticConfig) -> bool:
@@ -67,7 +84,7 @@ def take_up_passage(case: Case, config: AgenticConfig) -> bool:
         return False
     passage = max(passages, key=lambda own: (own.is_abstract, len(own.text)))
     work = work.model_copy(update={"abstract": f"{work.abstract} {passage.text}".strip()})
-    plan = _plan(Text.of(work.title, work.abstract), old.searches, config)
+    [plan] = _plans([Text.of(work.title, work.abstract)], old.searches, config)
     plan.work, plan.passage = work, passage.model_copy(update={"text": ""})
     plan.earlier_searches = case.search.iteration_count if "search" in case.results else 0
     what = "an abstract" if passage.is_abstract else "text"

@@ -58,14 +58,16 @@ _ENGLISH_GENRES = _cues("novel/s novella fiction tale/s")
 _FICTION = _cues("protagonist/en/in/s thriller/s heldin heroine")
 # A history book has these too, so they count only beside a word above.
 _NARRATIVE = _cues("kapitel/n geschichte/n erzählt abenteuer story stories adventure/s hero")
+_CUES = {*_SCIENTIFIC, *_REPORT, *_GERMAN_GENRES, *_ENGLISH_GENRES, *_FICTION, *_NARRATIVE}
 
 
 def detect_text_type(text: Text) -> TextType:
     """Two different cues make a type. They are whole words, so "Romanik" is no novel."""
-    forms = set(text.table[:, FORM].tolist())
+    if not (forms := _CUES.intersection(text.table[:, FORM].tolist())):
+        return "general"
 
     def count(cues: dict[int, str]) -> int:
-        return len({cues[form] for form in forms & cues.keys()})
+        return len({cues[form] for form in forms if form in cues})
 
     # In English "Roman" is about Rome.
     genres = _ENGLISH_GENRES | (_GERMAN_GENRES if text.german_share >= 0.5 else {})

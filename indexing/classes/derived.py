@@ -65,11 +65,10 @@ class DerivedClassifier:
     ) -> Proposals:
         if (captions := self._captions) is None:
             return []
-        similarity = captions.similarity(case.plan.text)
         # The headings' names bring in words of the caption's language that the record lacks.
-        for heading, score in leaders:
-            names = self._vocabulary.names.of(heading)
-            similarity += 0.5 * score * captions.similarity(Text.of(" . ".join(names)))
+        names = [Text.of(" . ".join(self._vocabulary.names.of(heading))) for heading, _ in leaders]
+        weights = [0.5 * score for _, score in leaders]
+        similarity = captions.similarity([case.plan.text, *names], [1, *weights])
         rows = best(similarity, CAPTIONS, floor=MIN_SIMILARITY)
         found = [(captions.notations[row], float(similarity[row])) for row in rows]
         if self._scheme == "dk" and (ddc := known.get("ddc")):

@@ -1,37 +1,27 @@
 """Classes of a scheme that the training records have: from the nearest records and the headings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import expit
 
 from indexing.agents.case import Case
-from indexing.arrays import Array, Matrix, Shelf, best
-from indexing.ranking.features import LEADERS, Columns, familiarity
+from indexing.arrays import Array, Matrix, Ragged, Shelf
+from indexing.pool import Pool
+from indexing.ranking.features import LEADERS, Columns, familiarity, notes_of
 from indexing.ranking.forest import Forest, table_of
 from indexing.ranking.rankers import Ranking
-from indexing.searches.terms import Vector
-from indexing.searches.vectors import SCALE, scan
+from indexing.searches.neighbours import Neighbours
+from indexing.searches.terms import Vector, strongest
+from indexing.searches.vectors import nearest_rows, own_cosines
 from indexing.vocabulary.headings import Ids
 
 EACH_SOURCE = 7
+TWINS = 5
 LEAST_SCORE = 0.005
 
 Proposals = list[tuple[str, float]]
-
-
-@dataclass(frozen=True)
-class Pool:
-    """The candidate classes of a batch, record after record, and what speaks for them."""
-
-    classes: Array
-    starts: Array
-    parents: Array
-    columns: Columns
-
-    def split(self, values: Array) -> list[Array]:
-        return np.split(values, self.starts[1:])
 
 
 class LearnedClassifier:
@@ -48,20 +38,21 @@ class LearnedClassifier:
         self.calibrated = forest is not None
 
     def classify(self, cases: Sequence[Case], rankings: Sequence[Ranking]) -> list[Proposals]:
-        pool = self.describe(cases, rankings)
+        pool, columns = self.describe(cases, rankings)
         if self._forest:
-            [logits] = self._forest.logits([table_of(pool.columns, len(pool.classes))])
-            scores = expit(logits)
+            scores = expit(self._forest.logits(table_of(columns)))
         else:
-            scores = np.asarray(pool.columns["vote"]) * pool.columns["nearest"]
+            scores = columns["vote"] * columns["nearest"]
         # A main class holds wherever one below it does. The step up keeps it first in order.
-        np.maximum.at(
-            scores, pool.parents, np.where(pool.columns["depth"], np.nextafter(scores, 1), 0)
-        )
-        return [
-            [(self._notations[own[p]], float(score[p])) for p in best(score, len(own), LEAST_SCORE)]
-            for own, score in zip(pool.split(pool.classes), pool.split(scores), strict=True)
-        ]
+        scores = scores.astype(np.float32)
+        above = np.where(columns["depth"], np.nextafter(scores, 1), 0)
+        np.maximum.at(scores, pool.find(pool.owners, self._parents[pool.items]), above)
+        likely = np.flatnonzero(scores >= LEAST_SCORE)
+        pool, scores = pool.only(likely), scores[likely]
+        order = pool.best(scores)
+        notations = self._notations.all(pool.items[order.values])
+        proposals = list(zip(notations, scores[order.values].tolist(), strict=True))
+        return [proposals[start:stop] for start, stop in pairwise(order.starts.tolist())]
 
     def agreement(self, headings: Array, labels: list[str]) -> Array:
         """How many of these labels each heading's records have on average, or NaN."""
@@ -70,66 +61,57 @@ class LearnedClassifier:
         wanted[rows[rows >= 0]] = 1
         return np.where((np.diff(own.indptr) > 0) & wanted.any(), own @ wanted, np.nan)
 
-    def describe(self, cases: Sequence[Case], rankings: Sequence[Ranking]) -> Pool:
-        vectors = np.array([c.results["search.embedding"].data.notes["vector"] for c in cases])
-        leaders = [Vector(own.headings[:LEADERS], own.scores[:LEADERS]) for own in rankings]
-        votes = self._votes(cases, "") | self._votes(cases, "title_")
-        votes["headings"] = Vector.stack(leaders, self._of_headings.shape[0]) @ self._of_headings
-        width = len(self._notations)
-        cells = self._candidates([votes["vote"], votes["headings"]], vectors)
-        rows, classes = np.divmod(cells, width)
+    def describe(self, cases: Sequence[Case], rankings: Sequence[Ranking]) -> tuple[Pool, Columns]:
+        """The candidate classes, and what speaks for them."""
+        vectors = np.array([notes["vector"] for notes in notes_of(cases, "embedding")])
+        notes = notes_of(cases, "catalogue")
+        by_text, by_title = Neighbours.noted(notes), Neighbours.noted(notes, "title_")
+        leaders = Vector.stack(
+            [Vector(own.headings[:LEADERS], own.scores[:LEADERS]) for own in rankings],
+            self._of_headings.shape[0],
+        )
+        votes = self._votes(by_text, "") | self._votes(by_title, "title_")
+        votes["headings"] = leaders @ self._of_headings
+        pool = self._candidates([votes["vote"], votes["headings"]], vectors)
+        rows, classes = pool.owners, pool.items
         columns = {name: _at(matrix, rows, classes) for name, matrix in votes.items()}
-        products = np.einsum("ij,ij->i", self._vectors[classes], vectors[rows], dtype=np.int32)
-        columns["cosine"] = products / SCALE**2
-        parents = cells.searchsorted(rows * width + self._parents[classes])
-        peers = 2 * rows + self._depth[classes]
+        own = Ragged(classes, pool.starts)
+        columns["cosine"] = own_cosines(self._vectors, own, vectors[:, None])[:, 0]
+        parents, peers = pool.find(rows, self._parents[classes]), 2 * rows + self._depth[classes]
         for name in ("vote", "title_vote", "headings", "cosine"):
-            highest = np.zeros(2 * len(cases))
+            highest = np.zeros(2 * len(cases), columns[name].dtype)
             np.maximum.at(highest, peers, columns[name])
             columns[f"{name}_behind"] = columns[name] - highest[peers]
             columns[f"{name}_parent"] = columns[name][parents]
-        context: Columns = {
+        return pool, columns | {
             "frequency": self._frequency[classes],
             "depth": self._depth[classes],
             "familiarity": np.array([familiarity(case) for case in cases])[rows],
-            "nearest": np.array([_nearest(case) for case in cases])[rows],
-            "expected_headings": np.array([own.weights.sum() for own in leaders])[rows],
+            "nearest": by_text.total(by_text.similarities * (by_text.records.ranks == 0))[rows],
+            "expected_headings": leaders.sum(axis=1)[rows],
         }
-        return Pool(
-            classes, rows.searchsorted(np.arange(len(cases))), parents, {**columns, **context}
-        )
 
-    def _votes(self, cases: Sequence[Case], part: str) -> dict[str, Matrix]:
+    def _votes(self, neighbours: Neighbours, part: str) -> dict[str, Matrix]:
         """Each class's share among the nearest records, and a vote that only near twins win."""
-        starts, shares, closeness = self._of_records.indptr, [], []
-        for case in cases:
-            notes = case.results["search.catalogue"].data.notes
-            records, squares = notes[f"{part}records"], notes[f"{part}similarities"] ** 2
-            classed = squares[starts[records + 1] > starts[records]].sum()
-            shares.append(Vector(records, squares / (classed or 1)))
-            closeness.append(Vector(records[:5], squares[:5] ** 2))
-        size = self._of_records.shape[0]
+
+        def vote(records: Ragged, weights: Array) -> Matrix:
+            # With SciPy's own types, or it would convert the large matrix for each product.
+            parts = weights.astype(np.float32), records.values, records.starts.astype(np.int32)
+            return Matrix(parts, (len(records), self._of_records.shape[0])) @ self._of_records
+
+        records, shares = neighbours.records, neighbours.shares(Ragged.of_matrix(self._of_records))
+        twins = neighbours.similarities[records.ranks < TWINS] ** 4
         return {
-            f"{part}vote": Vector.stack(shares, size) @ self._of_records,
-            f"{part}twins": Vector.stack(closeness, size) @ self._of_records,
+            f"{part}vote": vote(records, shares),
+            f"{part}twins": vote(records.first(TWINS), twins),
         }
 
-    def _candidates(self, votes: Sequence[Matrix], vectors: Array) -> Array:
-        """The best of each source and their main classes, as sorted cells of records by classes."""
-        width, cells = len(self._notations), []
-        for matrix in votes:
-            rows = np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr))
-            order = np.lexsort((matrix.indices, -matrix.data, rows))
-            kept = order[np.arange(len(rows)) - matrix.indptr[rows] < EACH_SOURCE]
-            cells.append(rows[kept] * width + matrix.indices[kept])
-        for row, closeness in enumerate(scan(vectors, self._vectors[self._searched])):
-            cells.append(row * width + self._searched[best(closeness, EACH_SOURCE, floor=0.05)])
-        rows, classes = np.divmod(np.concatenate(cells), width)
-        return np.union1d(rows * width + classes, rows * width + self._parents[classes])
-
-
-def _nearest(case: Case) -> float:
-    return float(case.results["search.catalogue"].data.notes["similarities"].max(initial=0))
+    def _candidates(self, votes: Sequence[Matrix], vectors: Array) -> Pool:
+        """The best of each source, and their main classes."""
+        found = [Ragged.of_matrix(strongest(matrix, EACH_SOURCE)) for matrix in votes]
+        found.append(nearest_rows(vectors, self._vectors, self._searched, EACH_SOURCE, 0.05)[0])
+        found += [Ragged(self._parents[own.values], own.starts) for own in found]
+        return Pool.joined(found, len(vectors))
 
 
 def _at(matrix: Matrix, rows: Array, columns: Array) -> Array:

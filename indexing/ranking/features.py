@@ -1,18 +1,24 @@
 """What the ranker is told about each candidate."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import expit
 
 from indexing.agents.case import Case
-from indexing.arrays import Array, Shelf, best, find, weighted_rows
+from indexing.arrays import Array, Matrix, Ragged, Shelf, weighted_sum
+from indexing.pool import Pool
 from indexing.searches.base import Hits, Search
-from indexing.searches.catalogue import CatalogueSearch, vote
+from indexing.searches.catalogue import CatalogueSearch
 from indexing.searches.embedding import EmbeddingSearch
+from indexing.searches.neighbours import Neighbours
 from indexing.searches.semantic import SemanticSearch
-from indexing.searches.vectors import cosines
+from indexing.searches.vectors import own_cosines
+from indexing.texts import own_keys
 from indexing.vocabulary.headings import Vocabulary
 
-Columns = dict[str, Array | float]
+Columns = dict[str, Array]
 
 FIRST_SEARCHES = ("lexical", "catalogue", "learned", "embedding")
 LATER_SEARCHES = ("widening", "semantic")
@@ -26,9 +32,30 @@ def familiarity(case: Case) -> float:
     return float(case.results["search.catalogue"].data.notes["familiarity"][0])
 
 
-def candidates_of(case: Case, searches: tuple[str, ...]) -> Array:
-    found = [hits.headings for name, hits in case.hits.items() if name in searches]
-    return np.unique(np.concatenate([np.zeros(0, np.int32), *found]))
+def hits_of(cases: Sequence[Case], search: str) -> list[Hits]:
+    return [case.results[f"search.{search}"].data for case in cases]
+
+
+def notes_of(cases: Sequence[Case], search: str) -> list[dict[str, Array]]:
+    return [hits.notes for hits in hits_of(cases, search)]
+
+
+def candidates_of(cases: Sequence[Case], searches: Sequence[str]) -> Pool:
+    """What those of these searches have found that have run."""
+    nothing, found = np.zeros(0, np.int32), []
+    for name in (f"search.{search}" for search in searches):
+        rows = [own.data.headings if (own := case.results.get(name)) else nothing for case in cases]
+        found.append(Ragged.joined(rows))
+    return Pool.joined(found, len(cases))
+
+
+class _Leaders(NamedTuple):
+    """The likeliest candidates of each record."""
+
+    places: Array
+    """A row for each record, filled up with -1."""
+    weights: Array
+    """A row for each candidate, with the chance of each of its record's leaders but itself."""
 
 
 class Features:
@@ -41,44 +68,46 @@ class Features:
         assert isinstance(catalogue, CatalogueSearch) and isinstance(embedding, EmbeddingSearch)
         self._given, self._vectors = catalogue.headings, embedding.headings
 
-    def first(self, case: Case, candidates: Array) -> Columns:
-        text, found = case.plan.text, case.hits
+    def first(self, cases: Sequence[Case], pool: Pool) -> Columns:
         columns: Columns = {}
         for name in FIRST_SEARCHES:
-            columns |= self._of_search(name, found[name], candidates)
-        notes, vectors = found["embedding"].notes, self._vectors[candidates]
-        cosine = cosines(vectors, notes["vector"])
-        neighbours = found["catalogue"].notes["records"][:10]
-        sizes = self._given.starts[neighbours + 1] - self._given.starts[neighbours]
+            columns |= self._of_search(name, hits_of(cases, name), pool)
+        cosine, title = _cosines(self._vectors, pool, notes_of(cases, "embedding")).T
+        nearest = Neighbours.noted(notes_of(cases, "catalogue")).records.first(10)
+        sizes = self._given.starts[nearest.values + 1] - self._given.starts[nearest.values]
+        headings = np.bincount(nearest.owners, sizes, len(cases))
+        texts = [case.plan.text for case in cases]
+        of_records = {
+            "catalogue.familiarity": list(map(familiarity, cases)),
+            "catalogue.headings": headings / np.maximum(np.diff(nearest.starts), 1),
+            "record.length": [len(text.table) - text.title_length for text in texts],
+            "record.title_length": [text.title_length for text in texts],
+            "record.german": [text.german_share for text in texts],
+        }
         return (
             columns
-            | self._of_usage(candidates)
+            | self._of_usage(pool.items)
             | {
                 "embedding.cosine": cosine,
-                "embedding.behind": cosine - cosine.max(initial=0),
-                "embedding.title": cosines(vectors, notes["title"]),
-                "catalogue.familiarity": familiarity(case),
-                "catalogue.headings": sizes.sum() / max(len(sizes), 1),
-                "record.length": len(text.table) - text.title_length,
-                "record.title_length": text.title_length,
-                "record.german": text.german_share,
+                "embedding.behind": cosine - pool.highest(cosine),
+                "embedding.title": title,
             }
+            | {name: np.array(own, np.float32)[pool.owners] for name, own in of_records.items()}
         )
 
-    def _of_search(self, name: str, hits: Hits, candidates: Array) -> Columns:
-        names = (*self._searches[name].signals, "rank", "gap")
-        table = np.full((len(names), len(candidates) + 1), np.nan, np.float32)
-        places = find(candidates, hits.headings)  # -1 is the spare last column
-        top = hits.signals[0, 0] if len(places) else np.nan
-        table[:-2, places] = hits.signals.T
-        table[-2, places] = np.arange(len(places))
-        table[-1, places] = hits.signals[:, 0] - top
-        columns: Columns = {
-            f"{name}.{signal}": column[:-1]
-            for signal, column in zip(names, table, strict=True)
-            if signal not in _REFERENCES
-        }
-        return columns | {f"{name}.top": top}
+    def _of_search(self, name: str, hits: Sequence[Hits], pool: Pool) -> Columns:
+        found = Ragged.joined([own.headings for own in hits])
+        signals = np.concatenate([own.signals for own in hits])
+        tops = np.full(len(hits), np.nan, np.float32)
+        tops[found.owners[found.ranks == 0]] = signals[found.ranks == 0, 0]
+        values = dict(zip(self._searches[name].signals, signals.T, strict=True))
+        values |= {"rank": found.ranks, "gap": signals[:, 0] - tops[found.owners]}
+        places, columns = pool.find(found.owners, found.values), {}
+        for signal in (signal for signal in values if signal not in _REFERENCES):
+            column = np.full(len(pool) + 1, np.nan, np.float32)
+            column[places] = values[signal]  # -1 is the spare last place
+            columns[f"{name}.{signal}"] = column[:-1]
+        return columns | {f"{name}.top": tops[pool.owners]}
 
     def _of_usage(self, candidates: Array) -> Columns:
         """How often librarians give a heading, and how often where its name is in the text."""
@@ -93,68 +122,95 @@ class Features:
             "usage.named_rate": (title_given + text_given + 0.5) / (frequency + 1),
         }
 
-    def second(self, case: Case, candidates: Array, logits: Array) -> Columns:
+    def second(self, cases: Sequence[Case], pool: Pool, logits: Array) -> Columns:
         """What the later searches found, and how each candidate stands to the likeliest ones."""
-        found, chances = case.hits, expit(logits)
-        order = best(logits, len(logits))
-        leaders = order[:LEADERS]
-        # A row for each candidate, and a column for each leader but itself.
-        weights = chances[leaders] * (np.arange(len(candidates))[:, None] != leaders)
-        ahead = weights * (logits[:, None] < logits[leaders])
-        vectors = self._vectors[candidates]
-        alike = cosines(vectors, vectors[leaders])
-        stems, owners = self._names.stems.gather(self._names.first[candidates])
-        contained = _containment(stems, owners, len(candidates))
-        shares = chances[leaders] / (self.frequency[candidates[leaders]] + 2)
-        together = weighted_rows(self._companions, candidates[leaders], shares, candidates)
+        chances, ranks = expit(logits), pool.ranks(logits)
+        places, leading = np.full((pool.size, LEADERS), -1), np.flatnonzero(ranks < LEADERS)
+        places[pool.owners[leading], ranks[leading]] = leading
+        own = places[pool.owners]
+        weights = chances[own] * ((own >= 0) & (own != np.arange(len(pool))[:, None]))
+        leaders, ahead = _Leaders(places, weights), weights * (logits[:, None] < logits[own])
+        alike = _likeness(self._vectors, pool, leaders)
+        shared, sizes = self._shared_words(pool, ranks)
+        together = self._together(pool, leading, chances)
         columns: Columns = {
             "first.logit": logits,
-            "first.rank": np.argsort(order),
-            "first.expected": chances.sum(),
-            "first.behind": chances - chances.max(initial=0),
+            "first.rank": ranks,
+            "first.expected": pool.total(chances),
+            "first.behind": chances - pool.highest(chances),
             "context.together": together,
-            "context.lift": together / (self.frequency[candidates] + 2),
+            "context.lift": together / (self.frequency[pool.items] + 2),
             "context.alike": (alike * weights).sum(axis=1),
-            "context.rival": (alike * (ahead > 0)).max(axis=1, initial=0),
-            "context.sure_rival": (alike * ahead).max(axis=1, initial=0),
-            "context.within": (contained[:, leaders] * weights).max(axis=1, initial=0),
-            "context.around": (contained[leaders].T * weights).max(axis=1, initial=0),
+            "context.rival": _highest(alike * (ahead > 0)),
+            "context.sure_rival": _highest(alike * ahead),
+            "context.within": _highest(shared / sizes[:, None] * weights),
+            "context.around": _highest(shared / sizes[own] * weights),
         }
         for name in LATER_SEARCHES:
             if name in self._searches:
-                columns |= self._of_search(name, found[name], candidates)
+                columns |= self._of_search(name, hits_of(cases, name), pool)
         if isinstance(semantic := self._searches.get("semantic"), SemanticSearch):
-            columns |= _of_meaning(semantic, found["semantic"], candidates, leaders, weights)
+            columns |= _of_meaning(semantic, notes_of(cases, "semantic"), pool, leaders)
         return columns
 
+    def _shared_words(self, pool: Pool, ranks: Array) -> tuple[Array, Array]:
+        """How many words each label shares with that of each leader, and how many it has."""
+        stems, labels = self._names.stems.gather(self._names.first[pool.items])
+        keys, words = np.unique(own_keys(pool.owners[labels], stems), return_inverse=True)
+        of_leaders, leading = np.zeros((len(keys), LEADERS)), ranks[labels] < LEADERS
+        np.add.at(of_leaders, (words[leading], ranks[labels][leading]), 1)
+        starts = labels.searchsorted(np.arange(len(pool) + 1))
+        of_labels = Matrix((np.ones(len(words)), words, starts), shape=(len(pool), len(keys)))
+        return of_labels @ of_leaders, np.maximum(np.diff(starts), 1)
 
-def _containment(stems: Array, owners: Array, size: int) -> Array:
-    """For each pair of labels, the share of the first one's words that the second has too."""
-    own, other = np.nonzero(stems[:, None] == stems)
-    shared = np.bincount(owners[own] * size + owners[other], minlength=size * size)
-    sizes = np.maximum(np.bincount(owners, minlength=size), 1)
-    return np.asarray(shared.reshape(size, size) / sizes[:, None])
+    def _together(self, pool: Pool, leading: Array, chances: Array) -> Array:
+        """How often librarians give each candidate beside the leaders."""
+        leaders = pool.only(leading)
+        shares = chances[leading] / (self.frequency[leaders.items] + 2)
+        rows = leaders.split(leaders.items), leaders.split(shares), pool.split(pool.items)
+        return np.concatenate(
+            [
+                weighted_sum(self._companions, headings, weights)[candidates]
+                for headings, weights, candidates in zip(*rows, strict=True)
+            ]
+        )
+
+
+def _highest(table: Array) -> Array:
+    return np.asarray(np.ascontiguousarray(table.T).max(axis=0, initial=0))
+
+
+def _cosines(
+    vectors: Array,
+    pool: Pool,
+    notes: Sequence[dict[str, Array]],
+    parts: Sequence[str] = ("vector", "title"),
+) -> Array:
+    """Of each candidate with the vectors that a search has noted for its record."""
+    noted = np.array([[own[part] for part in parts] for own in notes])
+    return own_cosines(vectors, Ragged(pool.items, pool.starts), noted)
+
+
+def _likeness(vectors: Array, pool: Pool, leaders: _Leaders) -> Array:
+    headings = np.append(pool.items, 0)[leaders.places]
+    return own_cosines(vectors, Ragged(pool.items, pool.starts), vectors[headings])
 
 
 def _of_meaning(
-    search: SemanticSearch, hits: Hits, candidates: Array, leaders: Array, weights: Array
+    search: SemanticSearch, notes: Sequence[dict[str, Array]], pool: Pool, leaders: _Leaders
 ) -> Columns:
-    notes, labels = hits.notes, search.labels[candidates]
-    share, closest = vote(
-        search.headings_of_records, notes["records"], notes["similarities"], candidates
-    )
-    fit = cosines(search.fitted[candidates], notes["projected"])
+    share, closest = Neighbours.noted(notes).vote(search.headings_of_records, pool)
+    [fit] = _cosines(search.fitted, pool, notes, ["projected"]).T
     columns: Columns = {
         "semantic.fit": fit,
-        "semantic.fit_behind": fit - fit.max(initial=0),
+        "semantic.fit_behind": fit - pool.highest(fit),
         "semantic.vote": share,
         "semantic.similarity": closest,
-        "semantic.nearest": notes["similarities"][0],
-        "semantic.rival": (cosines(labels, labels[leaders]) * weights).max(axis=1, initial=0),
+        "semantic.nearest": np.array([own["similarities"][0] for own in notes])[pool.owners],
+        "semantic.rival": _highest(_likeness(search.labels, pool, leaders) * leaders.weights),
     }
-    for kind, vectors in (("label", labels), ("use", search.headings[candidates])):
-        for part in ("vector", "title"):
-            cosine = cosines(vectors, notes[part])
+    for kind, vectors in (("label", search.labels), ("use", search.headings)):
+        for part, cosine in zip(("vector", "title"), _cosines(vectors, pool, notes).T, strict=True):
             columns[f"semantic.{kind}_{part}"] = cosine
-            columns[f"semantic.{kind}_{part}_behind"] = cosine - cosine.max(initial=0)
+            columns[f"semantic.{kind}_{part}_behind"] = cosine - pool.highest(cosine)
     return columns

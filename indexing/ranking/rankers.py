@@ -7,9 +7,11 @@ import numpy as np
 from scipy.special import expit
 
 from indexing.agents.case import Case
-from indexing.arrays import Array, best, find
+from indexing.arrays import Array, Ragged, best, find
+from indexing.pool import Pool
 from indexing.ranking.features import FIRST_SEARCHES, LATER_SEARCHES, Features, candidates_of
 from indexing.ranking.forest import Forest, table_of
+from indexing.searches.base import Hits
 
 WORTH_WRITING = 0.42
 """Above it a heading raises the expected F1 of a record that has a chance to be accepted."""
@@ -28,6 +30,12 @@ class Ranking(NamedTuple):
         return cls(headings[order], scores[order].astype(np.float32))
 
 
+def rankings_of(pool: Pool, scores: Array) -> list[Ranking]:
+    order = pool.best(scores).values
+    headings, scores = pool.items[order], scores[order].astype(np.float32)
+    return list(map(Ranking, pool.split(headings), pool.split(scores)))
+
+
 class Ranker(Protocol):
     def rank(self, cases: Sequence[Case]) -> list[Ranking]: ...
 
@@ -41,30 +49,39 @@ class EvidenceRanker:
     _SOURCES = ("lexical", "catalogue", "widening")
 
     def rank(self, cases: Sequence[Case]) -> list[Ranking]:
-        return [self._rank(case) for case in cases]
-
-    def _rank(self, case: Case) -> Ranking:
-        candidates = candidates_of(case, self._SOURCES)
-        doubt = np.ones(len(candidates))
-        for name, hits in case.hits.items():
-            if name in self._SOURCES:
-                score = hits.signals[:, 0].copy()
-                if name == "catalogue":  # a vote of records that are hardly alike says little
-                    score *= hits.notes["similarities"].max(initial=0)
-                doubt[find(candidates, hits.headings)] *= 1 - score
-        return Ranking.sorted(candidates, 1 - doubt)
+        if not cases:
+            return []
+        pool = candidates_of(cases, self._SOURCES)
+        doubt = np.ones(len(pool))
+        for name in sorted(self._SOURCES):
+            found = [(n, own[name]) for n, case in enumerate(cases) if name in (own := case.hits)]
+            if found:
+                rows = Ragged.joined([hits.headings for _, hits in found])
+                owners = np.array([place for place, _ in found])[rows.owners]
+                scores = np.concatenate([_evidence(name, hits) for _, hits in found])
+                doubt[pool.find(owners, rows.values)] *= 1 - scores
+        return rankings_of(pool, 1 - doubt)
 
     def select(self, headings: Array, scores: Array) -> list[int]:
         least = max(0.3, 0.45 * scores.max(initial=0))
         return [int(place) for place in np.flatnonzero(scores >= least)[:5]]
 
 
-def shortlist(case: Case, candidates: Array, logits: Array) -> Array:
+def _evidence(search: str, hits: Hits) -> Array:
+    # A vote of records that are hardly alike says little.
+    weight = hits.notes["similarities"].max(initial=0) if search == "catalogue" else 1
+    return np.asarray(hits.signals[:, 0] * weight)
+
+
+def is_found(cases: Sequence[Case], searches: Sequence[str], pool: Pool) -> Array:
+    return np.asarray(find(candidates_of(cases, searches).cells, pool.cells) >= 0)
+
+
+def shortlist(cases: Sequence[Case], pool: Pool, logits: Array) -> Array:
     """The places of those that get a second look: the likeliest, and what later searches add."""
-    kept = find(candidates_of(case, FIRST_SEARCHES), candidates) < 0
-    kept[best(np.where(kept, -np.inf, logits), SECOND_LOOK)] = True
-    kept[find(candidates, candidates_of(case, ("semantic",)))] = True
-    return np.flatnonzero(kept)
+    is_early = is_found(cases, FIRST_SEARCHES, pool)
+    is_likely = pool.ranks(np.where(is_early, logits, -np.inf)) < SECOND_LOOK
+    return np.flatnonzero(is_likely | ~is_early | is_found(cases, ["semantic"], pool))
 
 
 def select_likely(scores: Array, unseen: Array, unseen_from: float) -> list[int]:
@@ -84,23 +101,24 @@ class TrainedRanker:
         self._unseen_from = unseen_from
 
     def rank(self, cases: Sequence[Case]) -> list[Ranking]:
-        features = self._features
-        candidates = [candidates_of(case, FIRST_SEARCHES + LATER_SEARCHES) for case in cases]
-        tables = [
-            table_of(features.first(case, own), len(own))
-            for case, own in zip(cases, candidates, strict=True)
-        ]
-        logits = self._first.logits(tables)
-        widened = [place for place, case in enumerate(cases) if "search.widening" in case.results]
-        for place in widened:
-            kept = shortlist(cases[place], candidates[place], logits[place])
-            candidates[place], logits[place] = candidates[place][kept], logits[place][kept]
-            more = features.second(cases[place], candidates[place], logits[place])
-            tables[place] = np.hstack([tables[place][kept], table_of(more, len(kept))])
-        corrections = self._second.logits([tables[place] for place in widened])
-        for place, correction in zip(widened, corrections, strict=True):
-            logits[place] = logits[place] + correction
-        return [Ranking.sorted(*own) for own in zip(candidates, map(expit, logits), strict=True)]
+        rankings: dict[int, Ranking] = {}
+        for is_widened in (False, True):
+            own = [n for n, c in enumerate(cases) if ("search.widening" in c.results) == is_widened]
+            if own:
+                rankings |= zip(own, self._rank([cases[n] for n in own], is_widened), strict=True)
+        return [rankings[place] for place in range(len(cases))]
+
+    def _rank(self, cases: Sequence[Case], is_widened: bool) -> list[Ranking]:
+        pool = candidates_of(cases, FIRST_SEARCHES + LATER_SEARCHES)
+        columns = self._features.first(cases, pool)
+        logits = self._first.logits(table_of(columns))
+        if is_widened:
+            kept = shortlist(cases, pool, logits)
+            pool, logits = pool.only(kept), logits[kept]
+            columns = {name: column[kept] for name, column in columns.items()}
+            columns |= self._features.second(cases, pool, logits)
+            logits = logits + self._second.logits(table_of(columns))
+        return rankings_of(pool, expit(logits))
 
     def select(self, headings: Array, scores: Array) -> list[int]:
         return select_likely(scores, self._features.frequency[headings] == 0, self._unseen_from)

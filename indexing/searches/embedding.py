@@ -10,9 +10,9 @@ import numpy as np
 
 from indexing.arrays import Array, Shelf
 from indexing.searches.base import Hits, Query, Search
-from indexing.searches.terms import TermIndex
+from indexing.searches.terms import TermIndex, Vector
 from indexing.searches.vectors import nearest_rows, quantise
-from indexing.text import Text
+from indexing.texts import Texts
 
 MAX_HITS = 30
 MIN_COSINE = 0.05
@@ -22,11 +22,14 @@ class Space:
     def __init__(self, terms: TermIndex, shelf: Shelf) -> None:
         self._terms, self._vectors, self._scales = terms, shelf["terms"], shelf["scales"]
 
-    def place(self, text: Text) -> Array:
-        terms, weights = self._terms.vector(text)
-        # einsum adds in a fixed order, which BLAS does not promise.
-        vectors = self._vectors[terms].astype(np.float32)
-        return np.asarray(np.einsum("t,td->d", weights * self._scales[terms], vectors))
+    def place(self, texts: Texts) -> Array:
+        terms = self._terms.matrix(texts)
+        terms.data *= self._scales[terms.indices]
+        placed = np.empty((len(texts), self._vectors.shape[1]), np.float32)
+        for row, (own, weights) in zip(placed, Vector.rows(terms), strict=True):
+            # einsum adds in a fixed order, which BLAS does not promise.
+            np.einsum("t,td->d", weights, self._vectors.take(own, 0).astype(np.float32), out=row)
+        return quantise(placed)
 
 
 class EmbeddingSearch(Search):
@@ -37,13 +40,15 @@ class EmbeddingSearch(Search):
         self.headings = shelf["headings"]
 
     def find(self, queries: Sequence[Query]) -> list[Hits]:
-        vectors = quantise(np.array([self._space.place(query.text) for query in queries]))
-        nearest, found = nearest_rows(vectors, self.headings, self._rows, MAX_HITS), []
-        for query, vector, (headings, scores) in zip(queries, vectors, nearest, strict=True):
-            close = scores >= MIN_COSINE
-            title = quantise(self._space.place(query.text.title()))
-            found.append(Hits.of(headings[close], [scores[close]], vector=vector, title=title))
-        return found
+        texts = Texts.of([query.text for query in queries])
+        vectors, titles = self._space.place(texts), self._space.place(texts.titles())
+        nearest, scores = nearest_rows(vectors, self.headings, self._rows, MAX_HITS, MIN_COSINE)
+        return [
+            Hits(headings=headings, signals=signals, notes={"vector": vector, "title": title})
+            for headings, signals, vector, title in zip(
+                nearest.rows(), nearest.rows(scores[:, None]), vectors, titles, strict=True
+            )
+        ]
 
     def explain(self, signals: list[float], words: list[str]) -> str:
         return f"its name and use are close to the text (cosine {signals[0]:.2f})"

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csc_array
 
 from indexing.arrays import Array, Shelf, best
 from indexing.searches.base import Hits, Query, Search
-from indexing.searches.terms import TermIndex
-from indexing.text import Text
+from indexing.searches.terms import TermIndex, Vector
+from indexing.texts import Texts
 
 MAX_HITS = 30
+_HOPELESS = -50
 
 
 class LearnedSearch(Search):
@@ -20,23 +20,19 @@ class LearnedSearch(Search):
         self._terms = terms
         self._weights = shelf.matrix("to_headings")
         self._headings = np.flatnonzero(frequency)  # the rest of the vocabulary has no weights
-        self._places = (np.cumsum(frequency > 0) - 1).astype(np.int32)
         self._bias = shelf["of_headings.bias"][self._headings]
 
     def find(self, queries: Sequence[Query]) -> list[Hits]:
-        return [self._find(query.text) for query in queries]
+        vectors = self._terms.matrix(Texts.of([query.text for query in queries]))
+        return [self._find(vector) for vector in Vector.rows(vectors)]
 
-    def _find(self, text: Text) -> Hits:
-        terms, weights = self._terms.vector(text)
-        own = self._weights[terms]
-        parts, shape = (
-            (own.data, self._places[own.indices], own.indptr),
-            (len(self._bias), len(terms)),
-        )
-        margins = csc_array(parts, shape=shape) @ weights
+    def _find(self, vector: Vector) -> Hits:
+        margins = vector.times(self._weights).take(self._headings)
+        scores = margins + self._bias
+        places = best(scores, MAX_HITS, floor=_HOPELESS)
         # A heading needs some word in its favour; its bias alone is no evidence.
-        scores = margins + self._bias - 100 * (margins <= 0).astype(margins.dtype)
-        places = best(scores, MAX_HITS, floor=-50)
+        if margins[places].min(initial=1) <= 0:
+            places = best(np.where(margins > 0, scores, -np.inf), MAX_HITS, floor=_HOPELESS)
         return Hits.of(self._headings[places], [scores[places], margins[places]])
 
     def explain(self, signals: list[float], words: list[str]) -> str:

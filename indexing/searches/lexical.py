@@ -4,9 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from indexing.arrays import Array
+from indexing.arrays import Array, Ragged, find, run_starts
+from indexing.pool import Pool
 from indexing.searches.base import Hits, Query, Search
-from indexing.text import ACRONYM, BASE, CAPITAL, FILLER, FORM, NUMBER, STEM, Text, phrase_keys
+from indexing.text import (
+    ACRONYM,
+    BASE,
+    CAPITAL,
+    FILLER,
+    FORM,
+    NUMBER,
+    STEM,
+    Text,
+    chain,
+    phrase_keys,
+)
+from indexing.texts import Texts, own_keys
 from indexing.vocabulary.headings import Vocabulary
 from indexing.vocabulary.names import MAX_WORDS, Kind, Names
 
@@ -37,25 +50,25 @@ class LexicalSearch(Search):
         self._names, self._ranked = vocabulary.names, ranked
 
     def find(self, queries: Sequence[Query]) -> list[Hits]:
-        return [self._find(query.text, query.strategy.max_results) for query in queries]
-
-    def _find(self, text: Text, limit: int) -> Hits:
-        match = match_names(text, self._names, limit, self._ranked)
-        score = _score(match, text)
-        headings = self._names.heading[match["name"]]
-        by_heading = np.lexsort((-score, headings))
-        unique, first = np.unique(headings[by_heading], return_index=True)
-        chosen = by_heading[first]
+        texts = Texts.of([query.text for query in queries])
+        limits = np.array([query.strategy.max_results for query in queries])
+        match = match_all(texts, self._names, limits, self._ranked)
+        match["score"] = _score(match, texts)
+        cells = match["text"] << 32 | self._names.heading[match["name"]]
+        order = np.lexsort((-match["score"], cells))
+        starts = run_starts(cells[order])
         # A label and a variant may match the same words, which is one occurrence.
-        occurrences = np.unique(unique.searchsorted(headings) * len(text.table) + match["place"])
-        counts = np.bincount(occurrences // max(len(text.table), 1))
-        match |= {"score": score, "count": score}
-        table = {name: match[name][chosen] for name in self.signals}
-        table["count"] = counts
+        groups = cells[order[starts]].searchsorted(cells)
+        counts = np.bincount(Pool.of(groups, match["place"], len(starts)).owners)
+        table = {name: own[order[starts]] for name, own in match.items()} | {"count": counts}
         # Each repetition closes a part of the gap, but never turns a weak match into a strong one.
         table["score"] = table["score"] * (1 + (1 - table["score"]) * 0.9 * (1 - 1 / counts))
-        order = np.lexsort((table["place"], -table["score"]))[:MAX_HITS]
-        return Hits.of(headings[chosen][order], [table[name][order] for name in self.signals])
+        order = np.lexsort((table["place"], -table["score"], table["text"]))
+        kept = Ragged.grouped(order, table["text"], len(texts)).first(MAX_HITS)
+        headings = self._names.heading[table["name"][kept.values]]
+        signals = np.array([table[name] for name in self.signals], np.float32).T[kept.values]
+        pairs = zip(kept.rows(headings), kept.rows(signals), strict=True)
+        return [Hits(headings=headings, signals=own, notes={}) for headings, own in pairs]
 
     def explain(self, signals: list[float], words: list[str]) -> str:
         _, count, in_title, place, span, name, kind = map(int, signals[:7])
@@ -66,38 +79,55 @@ class LexicalSearch(Search):
 
 
 def match_names(text: Text, names: Names, limit: int, wanted: Array) -> dict[str, Array]:
-    """Every occurrence of a wanted heading's name. Stop words and punctuation are passed over."""
-    content = text.content()
-    phrases = phrase_keys(text.table[content, : FORM + 1], MAX_WORDS)
-    keys = np.concatenate(phrases)
-    name, phrase = names.called(keys[:, STEM], limit)
-    kept = wanted[names.heading[name]]
-    name, phrase = name[kept], phrase[kept]
+    return match_all(Texts.of([text]), names, np.array([limit]), wanted)
+
+
+def match_all(texts: Texts, names: Names, limits: Array, wanted: Array) -> dict[str, Array]:
+    """Every occurrence of a wanted heading's name. Stop words and punctuation are passed over.
+
+    Of the names for one phrase, each text takes as many as its limit.
+    """
+    content = texts.content
+    table, owners = texts.table[content], texts.owners[content]
+    phrases = phrase_keys(np.ascontiguousarray(table[:, STEM]), MAX_WORDS)
+    most = np.concatenate([limits[owners[: len(own)]] for own in phrases])
+    name, phrase = names.called(np.concatenate(phrases), most)
     offsets = np.cumsum([0, *map(len, phrases)])
     words = offsets.searchsorted(phrase, side="right")
     start = phrase - offsets[words - 1]
-    place, last = content[start], content[start + words - 1]
-    flags = text.flags[place]
-    exactness = np.where(names.keys[name, FORM] == keys[phrase, FORM], 2, 0)
-    exactness = np.maximum(exactness, names.keys[name, BASE] == keys[phrase, BASE])
+    kept = wanted[names.heading[name]] & (owners[start] == owners[start + words - 1])
+    name, phrase, words, start = name[kept], phrase[kept], words[kept], start[kept]
+    first, last, text = content[start], content[start + words - 1], owners[start]
+    flags, keys = texts.flags[first], _phrase_keys(table, start, words)
+    exactness = np.where(names.keys[name, FORM] == keys[:, FORM], 2, 0)
+    exactness = np.maximum(exactness, names.keys[name, BASE] == keys[:, BASE])
     match = {
+        "text": text,
         "name": name,
         "kind": names.kind[name],
         "words": words,
-        "place": place,
-        "span": last - place + 1,
-        "in_title": last < text.title_length,
+        "place": first - texts.tokens.starts[text],
+        "span": last - first + 1,
+        "in_title": texts.in_title[last],
         "exactness": exactness,
-        "scattered": last - place + 1 != names.length[name],
+        "scattered": last - first + 1 != names.length[name],
         "nested": _is_nested(start, words, len(content)),
         "ambiguity": np.bincount(phrase)[phrase],
-        "qualifier": _qualifier_support(name, names, text),
+        "qualifier": _qualifier_support(name, names, texts, text),
         "capital": flags & CAPITAL > 0,
     }
     # The firm MAN is not the word "Mann", and a page number is not a subject.
     is_word = ~names.is_acronym[name] | ((flags & ACRONYM > 0) & (exactness > 0))
     is_word &= (words > 1) | (flags & NUMBER == 0) | match["in_title"]
     return {signal: values[is_word] for signal, values in match.items()}
+
+
+def _phrase_keys(table: Array, start: Array, words: Array) -> Array:
+    keys = table[start, : FORM + 1]
+    for offset in range(1, words.max(initial=0)):
+        longer = np.flatnonzero(words > offset)
+        keys[longer] = chain(keys[longer], table[start[longer] + offset, : FORM + 1])
+    return keys
 
 
 def _is_nested(start: Array, words: Array, size: int) -> Array:
@@ -108,20 +138,21 @@ def _is_nested(start: Array, words: Array, size: int) -> Array:
     return np.asarray((longest[start] > start + words) | (reach_before[start] >= start + words))
 
 
-def _qualifier_support(name: Array, names: Names, text: Text) -> Array:
+def _qualifier_support(name: Array, names: Names, texts: Texts, text: Array) -> Array:
     """1 where a name's qualifier is in the text too, -1 where not, and 0 where it has none."""
     stems, owners = names.qualifiers.gather(name)
     support = np.zeros(len(name))
     support[owners] = -1
-    support[owners[(stems[:, None] == text.stems).any(axis=1)]] = 1
+    present = np.sort(own_keys(texts.owners, texts.table[:, STEM]))
+    support[owners[find(present, own_keys(text[owners], stems)) >= 0]] = 1
     return support
 
 
-def _score(match: dict[str, Array], text: Text) -> Array:
+def _score(match: dict[str, Array], texts: Texts) -> Array:
     """A rule of thumb for how telling a match is. It is all that an untrained model has."""
-    flags = text.flags[match["place"]]
+    flags = texts.flags[texts.tokens.starts[match["text"]] + match["place"]]
     single = match["words"] == 1
-    is_no_noun = single & ~match["capital"] & (text.german_share > 0.5)
+    is_no_noun = single & ~match["capital"] & (texts.german_shares[match["text"]] > 0.5)
     score = np.where(match["in_title"], 0.75, 0.4) + 0.15 * ~single
     score *= np.where(single, _EXACTNESS[match["exactness"]], 0.8 + 0.1 * match["exactness"])
     for doubt, factor in (

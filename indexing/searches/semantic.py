@@ -6,10 +6,12 @@ from typing import Protocol
 
 import numpy as np
 
-from indexing.arrays import Array, Ragged, Shelf, best
+from indexing.arrays import Array, Ragged, Shelf
+from indexing.pool import Pool
 from indexing.searches.base import Hits, Query, Search, SearchStrategy
-from indexing.searches.catalogue import NEIGHBOURS, vote
-from indexing.searches.vectors import cosines, nearest_rows, quantise, scan
+from indexing.searches.catalogue import NEIGHBOURS
+from indexing.searches.neighbours import Neighbours
+from indexing.searches.vectors import nearest_rows, own_cosines, quantise
 
 MAX_HITS, MAX_FITTED = 12, 30
 
@@ -33,6 +35,7 @@ class SemanticSearch(Search):
         self._rows = np.flatnonzero(ranked)
         self._encoder_shelf, self._shelf = encoder, shelf
         self._records = shelf["records"]
+        self._all = np.arange(len(self._records))
         self.headings_of_records = headings_of_records
         self.labels = shelf["labels"]
         self.headings = shelf["headings"]
@@ -56,23 +59,28 @@ class SemanticSearch(Search):
         both = quantise(wholes.astype(np.float32) + titles)
         projection = self._shelf["projection"]
         projected = np.array([quantise(np.einsum("i,ij->j", row, projection)) for row in both])
+        neighbours = Neighbours(*nearest_rows(both, self._records, self._all, NEIGHBOURS, -2))
         nearest = [
-            nearest_rows(both, t, self._rows, MAX_HITS) for t in (self.headings, self.labels)
+            self._voted(neighbours),
+            nearest_rows(both, self.headings, self._rows, MAX_HITS)[0],
+            nearest_rows(both, self.labels, self._rows, MAX_HITS)[0],
+            nearest_rows(projected, self.fitted, self._rows, MAX_FITTED)[0],
         ]
-        nearest.append(nearest_rows(projected, self.fitted, self._rows, MAX_FITTED))
-        views = zip(wholes, titles, projected, scan(both, self._records), *nearest, strict=True)
-        found = []
-        for whole, title, own, similar, *tops in views:
-            records = best(similar, NEIGHBOURS).astype(np.int32)
-            similarities = similar[records]
-            voted = np.unique(self.headings_of_records.gather(records)[0])
-            shares, _ = vote(self.headings_of_records, records, similarities, voted)
-            chosen = [voted[best(shares, MAX_HITS)], *(rows for rows, _ in tops)]
-            headings = np.unique(np.concatenate(chosen))
-            order = best(fit := cosines(self.fitted[headings], own), len(headings))
-            notes = {"vector": whole, "title": title, "projected": own, "records": records}
-            found.append(Hits.of(headings[order], [fit[order]], similarities=similarities, **notes))
-        return found
+        pool = Pool.joined(nearest, len(queries))
+        fit = own_cosines(self.fitted, Ragged(pool.items, pool.starts), projected[:, None])
+        order = pool.best(fit[:, 0])
+        vectors = zip(wholes, titles, projected, strict=True)
+        notes = [dict(zip(("vector", "title", "projected"), own, strict=True)) for own in vectors]
+        return [
+            Hits(headings=pool.items[places], signals=fit[places], notes=own | near)
+            for places, own, near in zip(order.rows(), notes, neighbours.notes(), strict=True)
+        ]
+
+    def _voted(self, neighbours: Neighbours) -> Ragged:
+        owners, given, _ = neighbours.labelled(self.headings_of_records)
+        pool = Pool.of(owners, given, len(neighbours.records))
+        kept = pool.best(neighbours.vote(self.headings_of_records, pool)[0], MAX_HITS)
+        return Ragged(pool.items[kept.values], kept.starts)
 
     def explain(self, signals: list[float], words: list[str]) -> str:
         return f"close in meaning (cosine {signals[0]:.2f})"

@@ -6,8 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from indexing.arrays import Array, Matrix, Shelf, find
-from indexing.text import BEGINNING, ENDING, STEM, Text, chain
+from indexing.arrays import (
+    Array,
+    Matrix,
+    Ragged,
+    Shelf,
+    find,
+    order_within,
+    run_starts,
+    weighted_sum,
+)
+from indexing.pool import Pool
+from indexing.text import BEGINNING, ENDING, STEM, chain
+from indexing.texts import Texts
 
 WORD, PAIR, AFFIX = range(3)
 KIND_WEIGHTS = np.array([1.0, 0.7, 0.5], np.float32)
@@ -24,20 +35,29 @@ class Vector(NamedTuple):
         terms, weights = map(np.concatenate, zip(*vectors, strict=True))
         return Matrix((weights, terms, starts), shape=(len(vectors), width))
 
-    def strongest(self, count: int) -> "Vector":
-        kept = np.sort(np.argsort(-self.weights, kind="stable")[:count])
-        return Vector(self.terms[kept], self.weights[kept])
+    @staticmethod
+    def rows(matrix: Matrix) -> list["Vector"]:
+        terms = Ragged.of_matrix(matrix)
+        return list(map(Vector, terms.rows(), terms.rows(matrix.data)))
 
     def times(self, postings: Matrix) -> Array:
         """The product with a matrix that has a row for each term."""
-        return np.asarray(postings[self.terms].T @ self.weights)
+        return weighted_sum(postings, self.terms, self.weights)
 
 
-def _keys(text: Text) -> tuple[Array, Array, Array]:
-    """Each occurrence of a term: its key, its kind, and its place in the text."""
-    places = text.content()
-    table = text.table[places]
-    pairs = np.flatnonzero(np.diff(places) == 1)
+def strongest(vectors: Matrix, count: int) -> Matrix:
+    """Each row with its highest weights alone."""
+    order = order_within(Ragged.of_matrix(vectors).owners, vectors.data)
+    kept = Ragged(order, vectors.indptr).first(count)
+    places = np.sort(kept.values)
+    return Matrix((vectors.data[places], vectors.indices[places], kept.starts), vectors.shape)
+
+
+def _keys(texts: Texts) -> tuple[Array, Array, Array]:
+    """Each occurrence of a term: its key, its kind, and its first token."""
+    tokens = texts.content
+    table = texts.table[tokens]
+    pairs = np.flatnonzero((np.diff(tokens) == 1) & (np.diff(texts.owners[tokens]) == 0))
     long = np.flatnonzero(table[:, BEGINNING])
     stems = table[:, STEM]
     parts = (
@@ -47,11 +67,8 @@ def _keys(text: Text) -> tuple[Array, Array, Array]:
         table[long, ENDING],
     )
     kinds = np.array([WORD, PAIR, AFFIX, AFFIX], np.uint8).repeat([len(part) for part in parts])
-    return (
-        np.concatenate(parts),
-        kinds,
-        np.concatenate((places, *(places[p] for p in (pairs, long, long)))),
-    )
+    firsts = np.concatenate((tokens, *(tokens[own] for own in (pairs, long, long))))
+    return np.concatenate(parts), kinds, firsts
 
 
 class Counts(NamedTuple):
@@ -63,13 +80,11 @@ class Counts(NamedTuple):
     texts: int
 
 
-def count_terms(texts: Sequence[Text]) -> Counts:
-    counts = []
-    for text in texts:
-        keys, kinds, _ = _keys(text)
-        keys, first = np.unique(keys, return_index=True)
-        counts.append(Counts(keys, kinds[first], np.ones(len(keys), np.int32), 1))
-    return _merged(counts)
+def count_terms(texts: Texts) -> Counts:
+    keys, kinds, tokens = _keys(texts)
+    keys, first, terms = np.unique(keys, return_index=True, return_inverse=True)
+    occurring = Pool.of(texts.owners[tokens], terms, len(texts)).items
+    return Counts(keys, kinds[first], np.bincount(occurring), len(texts))
 
 
 def _merged(counts: Sequence[Counts]) -> Counts:
@@ -86,7 +101,7 @@ class TermIndex:
     weights: Array
 
     @classmethod
-    def fit(cls, counts: Iterable[Counts], fewest: int, names: Iterable[Text] = ()) -> "TermIndex":
+    def fit(cls, counts: Iterable[Counts], fewest: int, names: Iterable[Texts] = ()) -> "TermIndex":
         """The terms of at least so many texts. One is enough for a term of a heading's name."""
         keys, kinds, frequency, texts = _merged(list(counts))
         named = np.concatenate([np.zeros(0, np.uint64), *(_keys(name)[0] for name in names)])
@@ -105,21 +120,24 @@ class TermIndex:
     def only(self, kept: Array) -> "TermIndex":
         return TermIndex(self.keys[kept], self.kinds[kept], self.weights[kept])
 
-    def vector(self, text: Text) -> Vector:
-        keys, _, places = _keys(text)
-        unique, first, counts = np.unique(keys, return_index=True, return_counts=True)
-        terms = find(self.keys, unique)
-        known = terms >= 0
-        terms, in_title = terms[known], places[first[known]] < text.title_length
-        in_abstract = counts[known] - in_title
+    def matrix(self, texts: Texts) -> Matrix:
+        """A unit vector for each text."""
+        keys, _, tokens = _keys(texts)
+        order = keys.argsort()  # sorted keys are looked up several times as fast
+        terms = find(self.keys, keys[order])
+        terms, tokens = terms[terms >= 0], tokens[order[terms >= 0]]
+        codes = np.sort(texts.owners[tokens] << 33 | terms << 1 | ~texts.in_title[tokens])
+        firsts = run_starts(codes >> 1)
+        pool, in_title = Pool(codes[firsts] >> 1, len(texts)), codes[firsts] & 1 == 0
+        in_abstract = np.diff(firsts, append=len(codes)) - in_title
         frequency = (in_abstract > 0) + np.log(np.maximum(in_abstract, 1)) + TITLE_WEIGHT * in_title
-        weights = frequency * self.weights[terms]
-        weights /= np.sqrt((weights * weights).sum()) or 1
-        return Vector(terms.astype(np.int32), weights.astype(np.float32))
+        weights = frequency * self.weights[pool.items]
+        weights /= np.maximum(np.sqrt(pool.total(weights * weights)), 1e-30)
+        parts = weights.astype(np.float32), pool.items, pool.starts.astype(np.int32)
+        return Matrix(parts, shape=(len(texts), len(self.keys)))
 
-    def known_share(self, text: Text) -> float:
-        stems = text.stems[text.content()]
-        return float(np.count_nonzero(find(self.keys, stems) >= 0) / max(len(stems), 1))
-
-    def matrix(self, texts: Iterable[Text]) -> Matrix:
-        return Vector.stack([self.vector(text) for text in texts], len(self.keys))
+    def known_shares(self, texts: Texts) -> Array:
+        order = texts.table[texts.content, STEM].argsort()
+        words = texts.content[order]
+        known = words[find(self.keys, texts.table[words, STEM]) >= 0]
+        return np.asarray(texts.count(known) / np.maximum(texts.count(words), 1))

@@ -4,15 +4,12 @@ Sums of their products are exact in float32, so a cosine does not depend on the 
 BLAS adds, and with that not on the batch's size or the machine.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from indexing.arrays import Array
+from indexing.arrays import Array, Ragged, order_within
 
 SCALE = 400
-_BLOCK = 4096
-_CELLS = 8_000_000
+_BLOCK = 2048
 
 
 def unit(vectors: Array) -> Array:
@@ -24,47 +21,40 @@ def quantise(vectors: Array) -> Array:
     return np.asarray(np.rint(unit(vectors) * SCALE).clip(-127, 127), np.int8)
 
 
-def cosines(vectors: Array, others: Array) -> Array:
-    """A row for each of `vectors`, and a column for each of `others` if that is a table."""
-    return np.asarray(vectors.astype(np.float32) @ others.T.astype(np.float32) / SCALE**2)
-
-
-def scan(queries: Array, table: Array) -> Iterator[Array]:
-    """For each query its cosines with all rows of a large table, in bounded memory."""
-    step = max(_CELLS // max(len(table), 1), 16)
-    for start in range(0, len(queries), step):
-        own = queries[start : start + step].astype(np.float32)
-        scores = np.empty((len(own), len(table)), np.float32)
-        for row in range(0, len(table), _BLOCK):
-            block = table[row : row + _BLOCK].astype(np.float32)
-            np.matmul(own, block.T, out=scores[:, row : row + _BLOCK])
-        scores /= SCALE**2
-        yield from scores
-
-
 def nearest_rows(
-    queries: Array, table: Array, rows: Array, count: int
-) -> list[tuple[Array, Array]]:
-    """For each query the best of a table's `rows` with their cosines. Ties go to the lower row.
+    queries: Array, table: Array, rows: Array, count: int, least: float = 1 / SCALE**2
+) -> tuple[Ragged, Array]:
+    """For each query the best of a table's `rows`, and their cosines. Ties go to the lower row.
 
     The table passes once, and of each block only what beats the best so far is kept.
     """
-    own = queries.astype(np.float32)
-    floors = np.full(len(own), 1, np.float32)
-    found = [(np.zeros(0, int), np.zeros(0, int), np.zeros(0, np.float32))]
+    own, size = queries.astype(np.float32), len(queries)
+    floors = np.full(size, round(least * SCALE**2), np.float32)
+    kept = Ragged(np.zeros(0, np.int32), np.zeros(size + 1, int))
+    found = [(kept.owners, kept.values, np.zeros(0, np.float32))]
     for start in range(0, len(rows), _BLOCK):
-        scores = own @ table[rows[start : start + _BLOCK]].astype(np.float32).T
-        if not start and scores.shape[1] > count:
+        block = rows[start : start + _BLOCK].astype(np.int32)
+        scores = own @ table.take(block, axis=0).astype(np.float32).T
+        if not start and len(block) > count:
             floors = np.maximum(floors, np.partition(scores, -count)[:, -count])
-        owners, places = np.divmod(np.flatnonzero(scores >= floors[:, None]), scores.shape[1])
-        found.append((owners, rows[start + places], scores[owners, places]))
-        if len(found) == 8 or start + _BLOCK >= len(rows):
+        cells = np.flatnonzero(scores >= floors[:, None])
+        found.append((cells // len(block), block[cells % len(block)], scores.take(cells)))
+        if len(found) == 4 or start + _BLOCK >= len(rows):
             owners, best, values = map(np.concatenate, zip(*found, strict=True))
-            order = np.lexsort((best, -values, owners))
-            ranks = np.arange(len(order)) - owners[order].searchsorted(owners[order])
-            last, kept = order[ranks == count - 1], order[ranks < count]
+            order = owners.astype(np.uint16).argsort(kind="stable")
+            order = order[order_within(owners[order], values[order])]
+            kept = Ragged.grouped(order, owners[order], size).first(count)
+            last = kept.values[kept.ranks == count - 1]
             floors[owners[last]] = values[last]
-            found = [(owners[kept], best[kept], values[kept])]
-    [(owners, best, values)] = found
-    cuts = owners.searchsorted(np.arange(1, len(own)))
-    return list(zip(np.split(best, cuts), np.split(values / SCALE**2, cuts), strict=True))
+            found = [(kept.owners, best[kept.values], values[kept.values])]
+    [(_, best, values)] = found
+    return Ragged(best, kept.starts), values / SCALE**2
+
+
+def own_cosines(vectors: Array, rows: Ragged, others: Array) -> Array:
+    """The cosines of each record's `rows` of `vectors` with its own table in `others`."""
+    wide = others.astype(np.float32).transpose(0, 2, 1)
+    products = np.empty((len(rows.values), others.shape[1]), np.float32)
+    for own, other, product in zip(rows.rows(), wide, rows.rows(products), strict=True):
+        np.matmul(vectors.take(own, axis=0).astype(np.float32), other, out=product)
+    return products / SCALE**2

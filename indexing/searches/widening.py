@@ -71,18 +71,17 @@ class WideningSearch(Search):
     def _split(self, word: str, shortest: int) -> list[tuple[int, float, Way]]:
         """The headings that a compound begins or ends with, and how much of it each makes up."""
         cuts = range(3, len(word) - 2)
-        parts = [(word[cut:], Way.HEAD) for cut in cuts] + [(word[:c], Way.MODIFIER) for c in cuts]
-        parts = [
-            (part, way)
-            for part, way in parts
-            if len(root := base(part)) >= shortest and root not in _SUFFIXES
-        ]
+        ends = [(word[cut:], Way.HEAD) for cut in cuts] + [(word[:c], Way.MODIFIER) for c in cuts]
+        parts = [(part, part, way) for part, way in ends if len(part) >= shortest - 1]
         # "Forschungs-" has a linking s that the stemmer leaves.
-        parts += [(part[:-1], way) for part, way in parts if part.endswith("s")]
-        stems = np.array([key(stem(part)) for part, _ in parts], np.uint64)
+        parts += [(part, part[:-1], way) for part, _, way in parts if part.endswith("s")]
+        stems = np.array([_stem_key(part) for _, part, _ in parts], np.uint64)
+        names, places = self._names.called(stems, limit=3)
         shares: dict[int, tuple[float, Way]] = {}
-        for name, place in zip(*self._names.called(stems, limit=3), strict=True):
-            part, way = parts[place]
+        for name, place in zip(names.tolist(), places.tolist(), strict=True):
+            whole, part, way = parts[place]
+            if len(root := base(whole)) < shortest or root in _SUFFIXES:
+                continue
             if self._names.keys[name, BASE] == key(base(part)) and not self._names.is_acronym[name]:
                 heading = int(self._names.heading[name])
                 shares[heading] = max(shares.get(heading, (0, way)), (len(part) / len(word), way))
@@ -93,8 +92,8 @@ class WideningSearch(Search):
         links = {Way.BROADER: self._vocabulary.broader, Way.RELATED: self._vocabulary.related}
         for heading, score, _, place, _ in seeds:
             for way, relatives in links.items():
-                own = relatives[heading]
-                for relative in own[self._ranked[own]][:_SEEDS].tolist():
+                own = [row for row in relatives[heading].tolist() if self._ranked[row]]
+                for relative in own[:_SEEDS]:
                     yield (
                         relative,
                         score * (0.4 if way == Way.BROADER else 0.3),
@@ -111,6 +110,11 @@ class WideningSearch(Search):
             return f"its name contains “{words[place]}”"
         relation = "broader than" if way == Way.BROADER else "related to"
         return f"{relation} “{self._vocabulary.labels[via]}”"
+
+
+@lru_cache(maxsize=30_000)
+def _stem_key(part: str) -> int:
+    return key(stem(part))
 
 
 def _best_matches(query: Query) -> Iterator[_Found]:

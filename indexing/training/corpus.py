@@ -1,17 +1,20 @@
 """The training records as matrices with a row for each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from indexing.arrays import Array, Matrix, Ragged
+from indexing.pool import Pool
 from indexing.records import SCHEMES, Record, Scheme
-from indexing.searches.catalogue import NEIGHBOURS, nearest
-from indexing.searches.lexical import match_names
-from indexing.searches.terms import AFFIX, TermIndex, Vector, count_terms
+from indexing.searches.catalogue import NEIGHBOURS
+from indexing.searches.lexical import match_all
+from indexing.searches.neighbours import Neighbours
+from indexing.searches.terms import AFFIX, TermIndex, count_terms, strongest
 from indexing.text import Text
+from indexing.texts import Texts
 from indexing.training.work import Work
 from indexing.vocabulary.headings import Ids, Vocabulary
 from indexing.vocabulary.kinds import ranked_kinds
@@ -62,18 +65,17 @@ def marks(rows: Sequence[Iterable[int]], width: int) -> Matrix:
     return Matrix(parts, shape=(len(rows), width))
 
 
-def _name_texts(vocabulary: Vocabulary, headings: Array) -> Iterable[Text]:
-    """Each heading as a text, with its label for a title."""
-    for heading in headings.tolist():
-        label, *variants = vocabulary.names.of(heading)
-        yield Text.of(label, " . ".join(variants[-MOST_VARIANTS:]))
+def _name_texts(vocabulary: Vocabulary, ranked: Array) -> Iterator[Texts]:
+    """Each ranked heading as a text, with its label for a title."""
+    rows = np.flatnonzero(ranked)
+    for chunk in np.array_split(rows, len(rows) // 20_000 + 1):
+        names = map(vocabulary.names.of, chunk.tolist())
+        yield Texts.of([Text.of(own[0], " . ".join(own[1:][-MOST_VARIANTS:])) for own in names])
 
 
 def name_matrix(vocabulary: Vocabulary, ranked: Array, terms: TermIndex) -> Matrix:
     """A row for each heading. It is empty for the kinds that are not ranked."""
-    rows = np.flatnonzero(ranked)
-    chunks = np.array_split(rows, len(rows) // 20_000 + 1)
-    own = sparse.vstack([terms.matrix(_name_texts(vocabulary, c)) for c in chunks], format="csr")
+    own = sparse.vstack(list(map(terms.matrix, _name_texts(vocabulary, ranked))), format="csr")
     starts = own.indptr[np.r_[0, ranked.cumsum()]]
     return Matrix((own.data, own.indices, starts), shape=(len(vocabulary), own.shape[1]))
 
@@ -87,23 +89,18 @@ def without_affixes(matrix: Matrix, terms: TermIndex) -> Matrix:
 
 
 def build_corpus(records: list[Record], vocabulary: Vocabulary, work: Work) -> Corpus:
-    def texts(rows: range) -> list[Text]:
-        return [Text.of(records[row].title, records[row].abstract) for row in rows]
+    def texts(rows: range) -> Texts:
+        return Texts.of([Text.of(records[row].title, records[row].abstract) for row in rows])
 
     counted = work.chunks("Counting words", lambda rows: count_terms(texts(rows)), len(records))
     headings = marks([vocabulary.ids.rows(r.subjects) for r in records], len(vocabulary))
     ranked = ranked_kinds(vocabulary, headings.sum(axis=0))
-    names = _name_texts(vocabulary, np.flatnonzero(ranked))
+    names = _name_texts(vocabulary, ranked)
     terms = TermIndex.fit(counted, 2 if len(records) > SMALL else 1, names)
 
     def describe(rows: range) -> tuple[Matrix, ...]:
         own = texts(rows)
-        named = [_named(text, vocabulary, ranked) for text in own]
-        return (
-            terms.matrix(own),
-            terms.matrix(text.title() for text in own),
-            *(marks(part, len(vocabulary)) for part in zip(*named, strict=True)),
-        )
+        return terms.matrix(own), terms.matrix(own.titles()), *_named(own, vocabulary, ranked)
 
     parts = zip(*work.chunks("Reading words", describe, len(records)), strict=True)
     whole, titles, in_title, in_abstract = (sparse.vstack(part, format="csr") for part in parts)
@@ -122,11 +119,18 @@ def build_corpus(records: list[Record], vocabulary: Vocabulary, work: Work) -> C
     )
 
 
-def _named(text: Text, vocabulary: Vocabulary, ranked: Array) -> tuple[set[int], set[int]]:
-    match = match_names(text, vocabulary.names, NAMES_PER_PHRASE, ranked)
+def _named(texts: Texts, vocabulary: Vocabulary, ranked: Array) -> tuple[Matrix, Matrix]:
+    """The headings that each title names, and those that only the abstract does."""
+    match = match_all(texts, vocabulary.names, np.full(len(texts), NAMES_PER_PHRASE), ranked)
     headings = vocabulary.names.heading[match["name"]]
-    in_title = set(headings[match["in_title"]].tolist())
-    return in_title, set(headings.tolist()) - in_title
+
+    def named(kept: Array | slice) -> Matrix:
+        pool = Pool.of(match["text"][kept], headings[kept], len(texts))
+        parts = np.ones(len(pool), np.float32), pool.items, pool.starts.astype(np.int32)
+        return Matrix(parts, shape=(len(texts), len(vocabulary)))
+
+    in_title = named(match["in_title"])
+    return in_title, named(slice(None)) - in_title
 
 
 def _classes(records: Sequence[Record], scheme: Scheme) -> tuple[Ids, Matrix]:
@@ -152,11 +156,9 @@ def _similar(texts: Matrix, work: Work) -> Matrix:
     postings, size = Matrix(texts.T), texts.shape[0]
 
     def neighbours(rows: range) -> Matrix:
-        found = []
-        for row in rows:
-            own = slice(*texts.indptr[row : row + 2])
-            vector = Vector(texts.indices[own], texts.data[own]).strongest(GRAPH_TERMS)
-            found.append(Vector(*nearest(vector, postings, NEIGHBOURS + 1)))
-        return Vector.stack(found, size).power(2)
+        vectors = strongest(texts[rows.start : rows.stop], GRAPH_TERMS)
+        records, cosines = Neighbours.nearest(vectors, postings, NEIGHBOURS + 1)
+        parts = cosines**2, records.values, records.starts.astype(np.int32)
+        return Matrix(parts, shape=(len(rows), size))
 
     return sparse.vstack(list(work.chunks("Finding neighbours", neighbours, size)), format="csr")

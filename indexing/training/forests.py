@@ -2,21 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
-from indexing.arrays import Array
+from indexing.agents.case import Case
+from indexing.arrays import Array, Ragged, find
 from indexing.classes.learned import LearnedClassifier
-from indexing.ranking.features import FIRST_SEARCHES, LATER_SEARCHES, candidates_of
+from indexing.pool import Pool
+from indexing.ranking.features import FIRST_SEARCHES, LATER_SEARCHES, Columns, candidates_of
 from indexing.ranking.forest import Forest, table_of
-from indexing.ranking.rankers import Ranking, shortlist
+from indexing.ranking.rankers import Ranking, is_found, rankings_of, shortlist
 from indexing.records import Scheme
 from indexing.training.rehearsal import Trial
 from indexing.training.work import Work
 
+GROUP = 500
 FEWEST_OF_EACH = 100
 """Right and wrong candidates that a forest needs before its scores count as probabilities."""
 
@@ -36,16 +39,22 @@ FIRST, SECOND, CLASSES = Shape(160, 48, 0.1), Shape(120, 32, 0.06), Shape(70, 24
 
 @dataclass
 class Lesson:
-    """One record's candidates, and which of them librarians gave."""
+    """The candidates of some trials of one model, and which of them librarians gave."""
 
-    row: int
-    candidates: Array
+    trials: Sequence[Trial]
+    pool: Pool
     table: Array
     truth: Array
     start: Array | None = None
 
+    @property
+    def half(self) -> Array:
+        """For each candidate, 0 or 1. A record's two trials are in the same half."""
+        return np.take([trial.row % 2 for trial in self.trials], self.pool.owners)
+
     def only(self, kept: Array) -> "Lesson":
-        return Lesson(self.row, self.candidates[kept], self.table[kept], self.truth[kept])
+        start = None if self.start is None else self.start[kept]
+        return Lesson(self.trials, self.pool.only(kept), self.table[kept], self.truth[kept], start)
 
 
 @dataclass
@@ -57,88 +66,82 @@ class Ranked:
 
 
 def fit_rankers(trials: Sequence[Trial], work: Work) -> Ranked:
-    def describe(rows: range) -> list[Lesson]:
-        return [_first_lesson(trials[row]) for row in rows]
-
-    everything = [x for chunk in work.chunks("Describing", describe, len(trials)) for x in chunk]
-    early = [
-        np.isin(lesson.candidates, candidates_of(trial.case, FIRST_SEARCHES))
-        for lesson, trial in zip(everything, trials, strict=True)
-    ]
+    everything = [_first_lesson(own) for own in work.each("Describing", _groups(trials))]
+    early = [is_found(_cases(own.trials), FIRST_SEARCHES, own.pool) for own in everything]
     lessons = [lesson.only(kept) for lesson, kept in zip(everything, early, strict=True)]
     first, logits = _cross_fit("Fitting the ranker", lessons, everything, FIRST, work)
     round_one = [
-        Ranking.sorted(lesson.candidates, expit(own[kept]))
+        ranking
         for lesson, own, kept in zip(lessons, logits, early, strict=True)
+        for ranking in rankings_of(lesson.pool, expit(own[kept]))
     ]
-
-    def look_again(rows: range) -> list[Lesson]:
-        return [_second_lesson(trials[row], everything[row], logits[row]) for row in rows]
-
-    lessons = [x for chunk in work.chunks("Describing", look_again, len(trials)) for x in chunk]
+    lessons = list(map(_second_lesson, everything, logits))
     everything.clear()
     second, corrections = _cross_fit("Fitting the second look", lessons, lessons, SECOND, work)
     round_two = [
-        Ranking.sorted(lesson.candidates, expit(lesson.start + correction))
+        ranking
         for lesson, correction in zip(lessons, corrections, strict=True)
+        for ranking in rankings_of(lesson.pool, expit(lesson.start + correction))
     ]
     return Ranked(first, second, (round_one, round_two))
 
 
-def _lesson(trial: Trial, candidates: Array, table: Array, given: Array) -> Lesson:
-    truth = (candidates[:, None] == given).any(axis=1)
-    return Lesson(trial.row, candidates, table, truth)
+def _groups(trials: Sequence[Trial]) -> list[Sequence[Trial]]:
+    runs = (list(run) for _, run in groupby(trials, lambda trial: trial.model))
+    return [run[start : start + GROUP] for run in runs for start in range(0, len(run), GROUP)]
 
 
-def _first_lesson(trial: Trial) -> Lesson:
-    candidates = candidates_of(trial.case, FIRST_SEARCHES + LATER_SEARCHES)
-    table = table_of(trial.features.first(trial.case, candidates), len(candidates))
-    return _lesson(trial, candidates, table, trial.headings)
+def _cases(trials: Sequence[Trial]) -> list[Case]:
+    return [trial.case for trial in trials]
 
 
-def _second_lesson(trial: Trial, first: Lesson, logits: Array) -> Lesson:
-    kept = shortlist(trial.case, first.candidates, logits)
+def lesson_of(trials: Sequence[Trial], pool: Pool, columns: Columns, given: list[Array]) -> Lesson:
+    truth = find(Pool.joined([Ragged.joined(given)], len(trials)).cells, pool.cells) >= 0
+    return Lesson(trials, pool, table_of(columns), truth)
+
+
+def _first_lesson(trials: Sequence[Trial]) -> Lesson:
+    pool = candidates_of(cases := _cases(trials), FIRST_SEARCHES + LATER_SEARCHES)
+    columns = trials[0].features.first(cases, pool)
+    return lesson_of(trials, pool, columns, [trial.headings for trial in trials])
+
+
+def _second_lesson(first: Lesson, logits: Array) -> Lesson:
+    kept = shortlist(cases := _cases(first.trials), first.pool, logits)
     lesson = first.only(kept)
-    more = trial.features.second(trial.case, lesson.candidates, logits[kept])
-    lesson.table, lesson.start = np.hstack([lesson.table, table_of(more, len(kept))]), logits[kept]
+    more = first.trials[0].features.second(cases, lesson.pool, logits[kept])
+    lesson.table, lesson.start = np.hstack([lesson.table, table_of(more)]), logits[kept]
     return lesson
 
 
-def fit_classes(
-    scheme: Scheme, trials: Sequence[Trial], rankings: Sequence[Ranking], work: Work
-) -> Forest:
+def fit_classes(scheme: Scheme, trials: Sequence[Trial], rankings: Sequence[Ranking]) -> Forest:
     classed = [pair for pair in zip(trials, rankings, strict=True) if len(pair[0].classes[scheme])]
-
-    def describe(rows: range) -> list[Lesson]:
-        lessons = []
-        for model, group in groupby(classed[rows.start : rows.stop], lambda pair: pair[0].model):
-            own, ranked = zip(*group, strict=True)
-            classifier = model.classifiers[scheme]
-            assert isinstance(classifier, LearnedClassifier)
-            pool = classifier.describe([trial.case for trial in own], ranked)
-            tables = pool.split(table_of(pool.columns, len(pool.classes)))
-            lessons += [
-                _lesson(trial, classes, table, trial.classes[scheme])
-                for trial, classes, table in zip(own, pool.split(pool.classes), tables, strict=True)
-            ]
-        return lessons
-
-    chunks = work.chunks(f"Learning {scheme.upper()}", describe, len(classed), 500)
-    return fit_forest([lesson for chunk in chunks for lesson in chunk], CLASSES)
+    lessons, ranked = [], (ranking for _, ranking in classed)
+    for group in _groups([trial for trial, _ in classed]):
+        classifier = group[0].model.classifiers[scheme]
+        assert isinstance(classifier, LearnedClassifier)
+        described = classifier.describe(_cases(group), list(islice(ranked, len(group))))
+        lessons.append(lesson_of(group, *described, [trial.classes[scheme] for trial in group]))
+    return fit_forest(lessons, CLASSES)
 
 
 def _cross_fit(
     step: str, lessons: Sequence[Lesson], scored: Sequence[Lesson], shape: Shape, work: Work
 ) -> tuple[Forest, list[Array]]:
     """A forest of all lessons, and for each of `scored` the logits of one that has not seen it."""
-    halves = [[lesson for lesson in lessons if lesson.row % 2 != half] for half in (0, 1)]
-    samples = [lessons, *halves]
-    whole, *others = work.map(step, lambda number: fit_forest(samples[number], shape), range(3))
 
-    def score(rows: range) -> list[Array]:
-        return [others[scored[row].row % 2].logits([scored[row].table])[0] for row in rows]
+    def fit(left_out: int) -> Forest:
+        return fit_forest([lesson.only(lesson.half != left_out) for lesson in lessons], shape)
 
-    return whole, [x for chunk in work.chunks("Checking", score, len(scored)) for x in chunk]
+    whole, *others = work.map(step, fit, (-1, 0, 1))
+
+    def score(lesson: Lesson) -> Array:
+        logits = np.empty(len(lesson.pool))
+        for half, forest in enumerate(others):
+            logits[lesson.half == half] = forest.logits(lesson.table[lesson.half == half])
+        return logits
+
+    return whole, list(map(score, scored))
 
 
 def fit_forest(lessons: Sequence[Lesson], shape: Shape) -> Forest:

@@ -11,17 +11,17 @@ from indexing.arrays import Array, Shelf
 from indexing.model.loading import fitted
 from indexing.model.model import Model
 from indexing.model.store import ModelStore, Parts
-from indexing.records import Record
+from indexing.records import Record, Scheme
 from indexing.searches.semantic import SemanticSearch
+from indexing.training.class_hints import class_hints
 from indexing.training.corpus import Corpus, build_corpus
 from indexing.training.cut_offs import find_unseen_from, fit_judge
 from indexing.training.embedding import write_embedding
 from indexing.training.forests import OneSided, fit_classes, fit_rankers
-from indexing.training.hints import class_hints
 from indexing.training.linear import write_classifiers
 from indexing.training.rehearsal import Trial, folds, rehearse
 from indexing.training.semantic import Meanings
-from indexing.training.sources import write_tables
+from indexing.training.tables import write_tables
 from indexing.training.work import Work
 from indexing.vocabulary.headings import Vocabulary
 
@@ -127,8 +127,11 @@ def _calibrate(corpus: Corpus, trials: Sequence[Trial], shelf: Shelf, work: Work
     shelf.put_text("second.forest", ranked.second.text)
     unseen_from = find_unseen_from(trials, ranked.rankings[-1])
     shelf.put_text("judge.json", fit_judge(trials, ranked.rankings, unseen_from).model_dump_json())
-    for scheme in corpus.classes:
+
+    def write_classes(scheme: Scheme) -> None:
         with suppress(OneSided):  # the scheme then keeps the neighbours' vote, uncalibrated
-            forest = fit_classes(scheme, trials, ranked.rankings[-1], work)
+            forest = fit_classes(scheme, trials, ranked.rankings[-1])
             (shelf / f"classes.{scheme}").put_text("classes.forest", forest.text)
+
+    list(work.map("Learning classes", write_classes, list(corpus.classes)))
     return unseen_from

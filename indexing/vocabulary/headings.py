@@ -27,6 +27,9 @@ class Ids:
     def __getitem__(self, row: int) -> str:
         return str(self.array[row], "utf-8")
 
+    def all(self, rows: Array) -> list[str]:
+        return list(map(bytes.decode, self.array[rows].tolist()))
+
     def rows(self, ids: Sequence[str]) -> Array:
         """The row of each id, or -1."""
         width = self.array.dtype.itemsize

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from enum import IntEnum
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -11,6 +12,7 @@ from indexing.arrays import Array, Ragged, Shelf, find
 from indexing.text import ACRONYM, BREAK, FLAGS, FORM, STEM, STOP, analyse, phrase_keys, tokens
 
 MAX_WORDS = 6
+_SIEVE_SHIFT = 43
 _QUALIFIER = re.compile(r"\s+[(<]([^()<>]*)[)>]")
 
 
@@ -48,19 +50,29 @@ class Names:
     def of(self, heading: int) -> list[str]:
         return [self.texts[name] for name in range(self.first[heading], self.first[heading + 1])]
 
-    def called(self, keys: Array, limit: int) -> tuple[Array, Array]:
+    def called(self, keys: Array, limit: Array | int) -> tuple[Array, Array]:
         """The names whose stems have these keys, and for each the place of its key."""
-        return _look_up(self._phrases, self._by_phrase, keys, limit)
+        likely = np.flatnonzero(self._may_be_name.take(keys >> _SIEVE_SHIFT))
+        limits = np.broadcast_to(limit, len(keys))[likely]
+        names, places = _look_up(self._phrases, self._by_phrase, keys[likely], limits)
+        return names, likely[places]
+
+    @cached_property
+    def _may_be_name(self) -> Array:
+        """By a key's first bits. Few phrases are names, and this spares the others a search."""
+        sieve = np.zeros(2 ** (64 - _SIEVE_SHIFT), bool)
+        sieve[self._phrases >> _SIEVE_SHIFT] = True
+        return sieve
 
     def containing(self, stems: Array, limit: int) -> tuple[Array, Array]:
         """The shortest names with one of these stems, and for each the place of its stem."""
-        return _look_up(self._words, self._by_word, stems, limit)
+        return _look_up(self._words, self._by_word, stems, np.full(len(stems), limit))
 
 
-def _look_up(keys: Array, names: Ragged, wanted: Array, limit: int) -> tuple[Array, Array]:
+def _look_up(keys: Array, names: Ragged, wanted: Array, limits: Array) -> tuple[Array, Array]:
     rows = find(keys, wanted)
     places = np.flatnonzero(rows >= 0)
-    found, owners = names.gather(rows[places], limit)
+    found, owners = names.gather(rows[places], limits[places])
     return found, places[owners]
 
 

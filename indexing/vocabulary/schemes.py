@@ -8,8 +8,9 @@ import numpy as np
 
 from indexing.arrays import Array, Ragged, Shelf
 from indexing.records import Scheme
-from indexing.searches.terms import TermIndex, count_terms
+from indexing.searches.terms import TermIndex, Vector, count_terms
 from indexing.text import Text
+from indexing.texts import Texts
 from indexing.vocabulary.headings import Ids
 from indexing.vocabulary.notations import ancestors, rvk_bounds
 
@@ -47,9 +48,11 @@ class Captions:
             entries.append(Entry(self.notations[row], self._captions[row]))
         return entries
 
-    def similarity(self, text: Text) -> Array:
-        """How like the text each caption is."""
-        return self._terms.vector(text).times(self._postings)
+    def similarity(self, texts: Sequence[Text], weights: Sequence[float]) -> Array:
+        """How like the weighted texts each caption is."""
+        vectors = Vector.rows(self._terms.matrix(Texts.of(texts)))
+        pairs = zip(vectors, weights, strict=True)
+        return np.asarray(sum(weight * vector.times(self._postings) for vector, weight in pairs))
 
 
 def write_captions(entries: Sequence[Entry], shelf: Shelf) -> None:
@@ -60,7 +63,7 @@ def write_captions(entries: Sequence[Entry], shelf: Shelf) -> None:
     shelf["broader"] = notations.rows([entry.broader for entry in ordered]).astype(np.int32)
     # The RVK has hundreds of thousands of classes, most with a caption that others have too.
     captions, rows = np.unique(np.array([e.caption for e in ordered], object), return_inverse=True)
-    texts = [Text.of(caption) for caption in captions]
+    texts = Texts.of([Text.of(caption) for caption in captions])
     terms = TermIndex.fit([count_terms(texts)], fewest=1)
     terms.save(shelf / "terms")
     shelf.put_matrix("postings", terms.matrix(texts)[rows].T)

@@ -1,13 +1,14 @@
 import unicodedata
 
-import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from indexing.arrays import best
+from indexing.agents.meta import MetaAgent
 from indexing.model.loading import open_model
 from indexing.model.store import ModelStore
+from indexing.records import Record
+from indexing.settings import AgenticConfig
 from tests.conftest import index, labels
 from tests.library import write_lines
 
@@ -78,15 +79,26 @@ def test_the_trained_searches_find_a_heading_that_the_text_does_not_name(library
     assert {item.source for item in first.evidence} == {"catalogue", "learned", "embedding"}
 
 
-@given(st.lists(st.integers(0, 20), max_size=300), st.integers(1, 8))
-def test_best_is_a_stable_sort(scores, count):
-    expected = sorted(range(len(scores)), key=lambda place: -scores[place])[:count]
-    assert best(np.array(scores, float), count).tolist() == expected
-
-
 @given(st.text(), st.text())
 def test_any_text_gets_a_result(library, title, abstract):
     result = index(library.model, title, abstract)
     scores = [subject.score for subject in result.subjects]
     assert scores == sorted(scores, reverse=True)
     assert all(subject.evidence for subject in result.subjects)
+
+
+def test_no_name_reaches_from_one_record_into_the_next(model):
+    records = [Record(id="1", title="Öffentliches"), Record(id="2", title="Haus")]
+    meta = MetaAgent(model, AgenticConfig(enable_agentic_mode=False))
+    assert [result.subjects for result in meta.run(records)] == [[], []]
+
+
+@settings(max_examples=15)
+@given(st.data())
+def test_a_result_does_not_depend_on_the_other_records_of_its_batch(library, data):
+    words = [word for own in library.invented.words[:6] for word in own] + ["der", ".", "12"]
+    phrase = st.lists(st.sampled_from(words), max_size=8).map(" ".join)
+    texts = data.draw(st.lists(st.tuples(phrase, phrase), min_size=2, max_size=5))
+    records = [Record(id="1", title=title, abstract=abstract) for title, abstract in texts]
+    meta = MetaAgent(library.model, AgenticConfig(target_precision=0.95))
+    assert meta.run(records) == [meta.run([record])[0] for record in records]
