@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import json
+import re
 import tempfile
 from importlib import import_module
 from pathlib import Path
@@ -10,10 +11,12 @@ from pathlib import Path
 import click
 from pydantic import BaseModel
 
+from indexing.evaluation.evaluation import Evaluation
 from indexing.formats.names import EXTENSIONS
 from indexing.formats.sheets import COLUMNS
+from orchestrator.inspection.findings import Inspection
 from orchestrator.ledger import Ledger
-from schlagwerk import cli
+from schlagwerk import cli, doctor
 from schlagwerk.settings import Settings, load_settings
 from schlagwerk.web.app import create_app
 from schlagwerk.web.metrics import Metrics
@@ -22,7 +25,8 @@ from workers.cluster import Cluster, find_server
 
 LISTING = Path(__file__).with_name("surface.txt")
 HOMES = Path(__file__).with_name("homes")
-MODULES = ("schlagwerk",)
+MODULES = ("schlagwerk", "schlagwerk.plugins")
+INTERNAL = re.compile(r"\b(Record\.(marc|pica)|Query\.(text|earlier)|Hits\.\w+)\b")
 
 
 def commands(command=cli.schlagwerk, name="schlagwerk"):
@@ -113,12 +117,24 @@ def members(name, cls):
         fields = cls.model_fields
     elif dataclasses.is_dataclass(cls):
         fields = [field.name for field in dataclasses.fields(cls)]
+        fields += [own for own, member in vars(cls).items() if isinstance(member, property)]
     else:
         fields = getattr(cls, "_fields", ())
     yield from (f"{name}.{field}" for field in fields if not field.startswith("_"))
     for method, function in () if fields else vars(cls).items():
         if inspect.isfunction(function) and (method == "__init__" or method[0] != "_"):
             yield from calls(f"{name}.{method}".removesuffix(".__init__"), function)
+
+
+def printed():
+    """The keys of `--json`, where no route has them."""
+    yield from (f"doctor --json: {name}" for name in doctor.Finding._fields)
+    for command, model in {"eval": Evaluation, "inspect": Inspection}.items():
+        schema = model.model_json_schema()
+        schema["properties"].pop("overall", None)  # its figures stand at the top
+        yield from (
+            f"{command} --json: {own}" for own in (*keys("", schema), *objects(schema["$defs"]))
+        )
 
 
 def metrics(home):
@@ -136,17 +152,18 @@ def promises():
             "command": commands(),
             "setting": [*keys("", settings), *objects(settings["$defs"])],
             "route": routes(openapi),
-            "key": objects(openapi["components"]["schemas"]),
+            "key": [*objects(openapi["components"]["schemas"]), *printed()],
             "column": (f"{place} {name}" for place, name in enumerate(COLUMNS, 1)),
             "ending": (
                 f"{end} is {name}" for name, own in EXTENSIONS.items() for end in own if end
             ),
             "python": (line for name in MODULES for line in python_names(import_module(name))),
             "metric": list(metrics(home)),
-            "queue": QUEUES,
+            "queue": (own for own in QUEUES if not own.startswith("plugin.")),
             "home": sorted(path.name for path in HOMES.glob("*.tar.xz")),
         }
-    return list(dict.fromkeys(f"{name:<8}{line}" for name, own in kinds.items() for line in own))
+    lines = (f"{name:<8}{line}" for name, own in kinds.items() for line in own)
+    return [line for line in dict.fromkeys(lines) if not INTERNAL.search(line)]
 
 
 if __name__ == "__main__":

@@ -24,15 +24,24 @@ def nightly(names: tuple[str, ...], workers: int | None) -> int:
     help="The jobs that ended at least so long ago.",
 )
 @click.option("--traces-only", is_flag=True, help="Keep the results, without evidence and notes.")
-def prune(numbers: tuple[int, ...], days: float | None, traces_only: bool) -> None:
-    """Remove finished or cancelled jobs from the ledger."""
+@click.option("--models", is_flag=True, help="Remove old models, but those of the jobs that stay.")
+def prune(numbers: tuple[int, ...], days: float | None, traces_only: bool, models: bool) -> None:
+    """Remove finished or cancelled jobs, and old models."""
+    from indexing.model.store import ModelStore
     from orchestrator.ledger import Ledger
     from schlagwerk import jobs
+    from schlagwerk.progress import count, say
     from schlagwerk.settings import load_settings
 
-    if not numbers and days is None:
-        raise click.UsageError("Name jobs, or give --older-than.")
-    jobs.prune(Ledger(load_settings().ledger_url), numbers, days, traces_only)
+    if not (names_jobs := numbers or days is not None) and (traces_only or not models):
+        raise click.UsageError("Name jobs, or give --older-than or --models.")
+    ledger = Ledger((settings := load_settings()).ledger_url)
+    if names_jobs:
+        jobs.prune(ledger, numbers, days, traces_only)
+    if models:
+        store, needed = ModelStore(settings.models), (job.model for job in ledger.jobs.latest(None))
+        removed = store.prune(needed) if store.versions() else []
+        say(f"Removed {count(len(removed), 'model')}.")
 
 
 @click.command()

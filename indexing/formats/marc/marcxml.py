@@ -1,7 +1,5 @@
 """Writes MARCXML."""
 
-from lxml import etree
-
 from indexing.formats.fields import Fields
 from indexing.formats.rows import legal
 
@@ -12,6 +10,8 @@ CLOSING = b"</collection>\n"
 
 
 def write_xml(fields: Fields) -> bytes:
+    from lxml import etree
+
     record = etree.Element("record")
     for field in fields:
         if field.tag == "LDR":

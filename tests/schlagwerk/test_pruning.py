@@ -1,0 +1,19 @@
+from tests.conftest import EXAMPLES, load
+from tests.library import write_lines
+
+
+def test_old_models_go_unless_a_job_has_them(untrained):
+    store, first = untrained.store, untrained.store.current()
+    untrained.run("submit", EXAMPLES / "new.csv")
+    vocabularies = ([{"id": "1-2", "label": label}] for label in ("Wald", "Flur", "Holz"))
+    _, before, current = (
+        load(store, write_lines(untrained.folder / "v.jsonl", own)).version for own in vocabularies
+    )
+    assert "Removed 1 model." in untrained.run("prune", "--models").err
+    assert store.versions() == sorted([first, before, current])
+    assert len(list(store.folder.glob("vocabulary-*"))) == 3
+    assert store.go_back() == before and store.open(first).vocabulary
+
+
+def test_a_home_without_models_has_none_to_remove(empty):
+    assert "Removed 0 models." in empty.run("prune", "--models").err

@@ -1,0 +1,31 @@
+"""A command's start is mostly its imports."""
+
+import pytest
+
+OF_JOBS = {"celery", "redis", "sqlalchemy"}
+OF_OTHER_INPUT = {
+    "httpx",
+    "lxml",
+    "ollama",
+    "openpyxl",
+    "pylatexenc",
+    "pymarc",
+    "pyoxigraph",
+    "pypdf",
+}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unneeded"),
+    [
+        (["--help"], {"numpy", "pydantic", *OF_JOBS, *OF_OTHER_INPUT}),
+        (["suggest", "Wald"], OF_JOBS | OF_OTHER_INPUT),
+        (["enrich", "in.csv", "-o", "out.jsonl", "--workers=0"], OF_OTHER_INPUT),
+    ],
+    ids=["help", "suggest", "enrich"],
+)
+def test_a_command_imports_only_what_it_needs(untrained, arguments, unneeded):
+    (untrained.folder / "in.csv").write_text("id,title\n1,Wald\n")
+    said = untrained.run(*arguments, PYTHONPROFILEIMPORTTIME="1").err
+    imported = {line.rpartition("|")[2].strip() for line in said.splitlines()}
+    assert "click" in imported and not imported & unneeded
