@@ -103,8 +103,6 @@ def run_worker(settings: Settings, queues: Sequence[str], private: bool) -> int:
 
 
 def _serve(name: str, queues: Sequence[str], processes: int, private: bool) -> int:
-    import lightgbm  # noqa: F401  (once, before the children are forked)
-
     import orchestrator.upkeep  # noqa: F401  (registers all tasks)
 
     # The collector then leaves the libraries' objects alone, and the children keep sharing them.

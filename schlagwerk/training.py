@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from indexing.agents.terms import complexity
+from indexing.agents.terms import complexities
 from indexing.errors import ModelError, SettingsError
 from indexing.languages import language_of
 from indexing.model.loading import load_specialist
@@ -15,6 +15,7 @@ from indexing.records import Record
 from indexing.semantic import has_extra, require_extra
 from indexing.settings import AgenticConfig
 from indexing.text import Text
+from indexing.texts import Texts
 from indexing.training.examples import Examples, collect, write_examples
 from indexing.training.train import go_live, train
 from indexing.training.work import Work
@@ -82,7 +83,7 @@ def _in_domain(records: Iterable[Record], settings: Settings, name: str) -> list
             for scheme, own in record.classes.items()
         }
         language = language_of(record.language, text.german_share)
-        return settings.specialists[name].fits(classes, language, complexity(text))
+        return settings.specialists[name].fits(classes, language, *complexities(Texts.of([text])))
 
     kept = [record for record in tracked(records, "Choosing") if record.error or fits(record)]
     if all(record.error for record in kept):

@@ -5,10 +5,11 @@ from functools import partial
 from celery import chain
 
 from indexing.agents.case import RESULTS, Case
-from indexing.plugins.installed import installed, task_of
+from indexing.plugins.installed import task_of
 from indexing.stages.way import BUILT_IN
 from tasks.base import Assignment, agent_task, call
 from tasks.search import run_search
+from workers.app import PLUGINS
 from workers.board import Outcome
 
 
@@ -34,5 +35,5 @@ def run_plugin(name: str, assignment: Assignment) -> None:
 
 for kind in BUILT_IN:
     agent_task(kind.name)(attempt)
-for plugin in installed():
+for plugin in PLUGINS:
     agent_task(task_of(plugin))(partial(run_plugin, plugin))

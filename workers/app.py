@@ -11,7 +11,8 @@ from workers.broker import SOCKET_OPTIONS, Broker
 
 LOCAL_QUEUES = ("meta", "search", "keyword", "classification", "validation")
 LLM_QUEUE, REMOTE_QUEUE = "llm", "remote"
-PLUGIN_QUEUES = tuple(map(task_of, installed()))
+PLUGINS = installed()
+PLUGIN_QUEUES = tuple(map(task_of, PLUGINS))
 QUEUES = (*LOCAL_QUEUES, LLM_QUEUE, REMOTE_QUEUE, *PLUGIN_QUEUES)
 
 # Each must stay below the next, or a healthy task is delivered again.

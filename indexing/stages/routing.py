@@ -1,15 +1,30 @@
 """Routes records to the specialists, and lets those that take over have their rounds."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from indexing.agents.case import Case
+from indexing.errors import SettingsError
 from indexing.hints import Hints
 from indexing.languages import language_of
 from indexing.stages.base import Stage
 
+if TYPE_CHECKING:
+    from indexing.agents.meta import MetaAgent
+
 
 class Routing(Stage):
     name = "meta.route"
+
+    def __init__(self, meta: "MetaAgent") -> None:
+        super().__init__(meta)
+        predicted = meta.model.classifiers if meta.config.enable_classification else {}
+        for name, own in meta.config.specialists.items():
+            if own.classes and not any(entry.split()[0] in predicted for entry in own.classes):
+                raise SettingsError(
+                    f"specialists.{name} would get no record, since this job gives no class in "
+                    "its schemes. Name another scheme, train this one, or leave out --no-classes."
+                )
 
     def execute(self, cases: Sequence[Case], iteration: int) -> list[Case]:
         specialists = self.meta.config.specialists

@@ -60,6 +60,8 @@ def test_records_are_routed_by_language_and_complexity(run, lexical_model):
     assert routed(min_complexity=0.05) == ["4"]
     assert routed(languages=["deu"], max_complexity=0.05) == ["1"]
     assert routed() == []
+    with pytest.raises(SettingsError, match="would get no record"):
+        routed(classes=["rvk P"])
 
 
 def test_a_specialist_has_its_own_thresholds_and_vocabulary(run, library, records, tmp_path):
