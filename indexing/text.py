@@ -4,6 +4,7 @@ import hashlib
 import re
 import threading
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -149,6 +150,10 @@ class Text(BaseModel):
     def words(self) -> list[str]:
         return self.joined.split("\t") if self.joined else []
 
+    def words_at(self, places: Sequence[int]) -> list[str]:
+        words = self.joined.split("\t", max(places, default=0) + 1)
+        return [words[place] for place in places]
+
     @property
     def stems(self) -> Array:
         return self.table[:, STEM]
@@ -172,9 +177,9 @@ class Text(BaseModel):
 
     @property
     def has_words(self) -> bool:
-        return bool((self.flags & BREAK == 0).any())
+        return any(map(str.isalnum, self.joined))
 
     @property
     def has_abstract(self) -> bool:
         """Whether there is enough running text to count as more than a title."""
-        return len(self.flags) - self.title_length > 12
+        return len(self.table) - self.title_length > 12

@@ -42,15 +42,14 @@ class Trace(BaseModel):
     @classmethod
     def of(cls, case: "Case") -> "Trace":
         plan, search = case.plan, case.results.get("search")
-        words = plan.text.words
         return cls(
             complexity=plan.complexity,
             german=round(plan.text.german_share, 2),
             has_abstract=plan.text.has_abstract,
-            words=len(words),
+            words=len(plan.text.table),
             searches=plan.searches,
-            terms=[words[place] for place in plan.terms],
-            missing=[words[place] for place in search.data.uncovered] if search else [],
+            terms=plan.text.words_at(plan.terms),
+            missing=plan.text.words_at(search.data.uncovered) if search else [],
             steps=_in_order(case.steps),
         )
 

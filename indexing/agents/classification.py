@@ -36,6 +36,7 @@ def described(
         score=round(score, 4),
         selected=selected,
         calibrated=calibrated,
+        evidence=[],  # a default would be copied, which takes longer
     )
 
 
@@ -162,10 +163,11 @@ class ClassificationAgent(BaseAgent[str, Classes]):
 
     def _measure(self, classes: Classes) -> AgentResult[Classes]:
         notations = [(scheme, e.notation) for scheme, own in classes.proposed.items() for e in own]
+        share = diversity(notations)
         return AgentResult(
             data=classes,
-            confidence=diversity(notations),
-            quality_metrics={"count": len(notations), "diversity": diversity(notations)},
+            confidence=share,
+            quality_metrics={"count": len(notations), "diversity": share},
         )
 
     def self_validate(self, result: AgentResult[Classes]) -> bool:

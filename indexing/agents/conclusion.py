@@ -1,11 +1,14 @@
 """From the agents' results to the result that a user reads."""
 
+from pydantic import TypeAdapter
+
 from indexing.agents.case import Case
 from indexing.model.model import Model
 from indexing.records import Record
-from indexing.results import Evidence, Result, Subject
+from indexing.results import Result, Subject
 
 DIGITS = 4
+_SUBJECTS = TypeAdapter(list[Subject])  # one call for all is twice as fast as one for each
 _AGENTS = ("search", "keyword", "classification")
 
 
@@ -58,24 +61,28 @@ def with_history(result: Result, record: Record, case: Case) -> Result:
 
 def _subjects(case: Case, model: Model) -> list[Subject]:
     keywords, vocabulary = case.keyword.data, model.vocabulary
-    headings = keywords.candidates[keywords.proposed].tolist()
-    evidence: dict[int, list[Evidence]] = {heading: [] for heading in headings}
+    rows, scores = keywords.candidates[keywords.proposed], keywords.scores.tolist()
+    evidence: dict[int, list[dict[str, str]]] = {heading: [] for heading in rows.tolist()}
     words, found = case.plan.text.words, case.hits
     for name, search in model.searches.items():
         if (hits := found.get(name)) is None:
             continue
-        for place, heading in enumerate(hits.headings.tolist()):
-            if heading in evidence:
-                detail = search.explain(hits.signals[place].tolist(), words)
-                evidence[heading].append(Evidence(source=name, detail=detail))
-    return [
-        Subject(
-            id=vocabulary.ids[heading],
-            label=vocabulary.labels[heading],
-            score=round(float(keywords.scores[place]), DIGITS),
-            selected=place in keywords.selected,
-            evidence=evidence[heading],
-            entity_type=vocabulary.entity_type(heading),
-        )
-        for place, heading in zip(keywords.proposed, headings, strict=True)
-    ]
+        headings = hits.headings.tolist()
+        places = [place for place, heading in enumerate(headings) if heading in evidence]
+        for place, signals in zip(places, hits.signals.take(places, 0).tolist(), strict=True):
+            detail = search.explain(signals, words)
+            evidence[headings[place]].append({"source": name, "detail": detail})
+    ids, kinds = vocabulary.ids.all(rows), vocabulary.entity_types[rows].tolist()
+    return _SUBJECTS.validate_python(
+        [
+            {
+                "id": own,
+                "label": vocabulary.labels[row],
+                "score": round(scores[place], DIGITS),
+                "selected": place in keywords.selected,
+                "evidence": evidence[row],
+                "entity_type": kind,
+            }
+            for place, row, own, kind in zip(keywords.proposed, evidence, ids, kinds, strict=True)
+        ]
+    )

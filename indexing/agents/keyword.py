@@ -94,7 +94,7 @@ class KeywordAgent(BaseAgent[Choice, Keywords]):
         else:
             selected = self._model.ranker.select(candidates[proposed], scores[proposed])
         relevance = fmean(map(named, selected)) if selected else 0.0
-        probability = float(scores[selected].mean()) if selected else 0.0
+        probability = fmean(scores[selected].tolist()) if selected else 0.0
         earlier = case.results.get(self.name)
         before = earlier.data.candidates[earlier.data.selected].tolist() if earlier else []
         changed = len(set(before).symmetric_difference(candidates[selected].tolist()))

@@ -7,7 +7,6 @@ from indexing.agents.base import BaseAgent
 from indexing.agents.case import AgentResult, Case, Verdict
 from indexing.agents.classification import MIN_DIVERSITY
 from indexing.agents.search import SearchAgent
-from indexing.arrays import find
 from indexing.model.model import Model
 from indexing.settings import AgenticConfig
 
@@ -83,12 +82,11 @@ class ValidationAgent(BaseAgent[str, Verdict]):
             and self._search.next_strategy(case) is not None
         ) or (not accepted and self.config.searches_again and bool(self._search.sources([case])))
         again = again and rounds <= self.config.validation_max_retries
-        words = case.plan.text.words
         verdict = Verdict(
             action="search_again" if again else "proceed",
             accepted=accepted,
             reasoning=reasoning,
-            missing=[words[place] for place in case.search.data.uncovered],
+            missing=case.plan.text.words_at(case.search.data.uncovered),
         )
         return AgentResult(
             data=verdict,
@@ -109,11 +107,12 @@ class ValidationAgent(BaseAgent[str, Verdict]):
 
 def _checks(case: Case) -> dict[str, float]:
     keywords = case.keyword.data
-    from_search = find(case.search.data.candidates, keywords.candidates[keywords.proposed]) >= 0
+    proposed = keywords.candidates[keywords.proposed].tolist()
+    from_search = set(proposed).intersection(case.search.data.candidates.tolist())
     checks = {
         "coverage": case.search.quality_metrics["coverage"],
         "relevance": case.keyword.quality_metrics["relevance"],
-        "consistency": float(from_search.mean()) if keywords.proposed else 0.0,
+        "consistency": len(from_search) / max(len(proposed), 1),
     }
     if case.classification and case.classification.quality_metrics["count"]:
         checks["diversity"] = case.classification.quality_metrics["diversity"]

@@ -12,7 +12,7 @@ import numpy as np
 
 from indexing.arrays import Array
 
-_ROWS = 2048
+_ROWS = 4096
 _MISSING_GOES_LEFT, _KNOWS_MISSING = 2, 8
 
 
@@ -113,11 +113,13 @@ class _Trees:
     def _answers(self, columns: Array) -> Array:
         """For each question, a bit for each row that goes left."""
         answers = np.empty((len(self._limits), columns.shape[1] // 8), np.uint8)
-        for feature, lets_missing, own in self._groups:
-            if lets_missing:
-                answers[own] = ~np.packbits(columns[feature] > self._limits[own], axis=1)
-            else:
-                answers[own] = np.packbits(columns[feature] <= self._limits[own], axis=1)
+        with np.errstate():  # it restores the size at its end
+            np.setbufsize(64)  # NumPy would fill a larger buffer with copies of each limit
+            for feature, lets_missing, own in self._groups:
+                if lets_missing:
+                    answers[own] = ~np.packbits(columns[feature] > self._limits[own], axis=1)
+                else:
+                    answers[own] = np.packbits(columns[feature] <= self._limits[own], axis=1)
         return answers.view(np.uint64)
 
     def _reach(self, answers: Array) -> Array:

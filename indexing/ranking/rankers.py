@@ -85,10 +85,10 @@ def shortlist(cases: Sequence[Case], pool: Pool, logits: Array) -> Array:
 
 
 def select_likely(scores: Array, unseen: Array, unseen_from: float) -> list[int]:
-    allowed = np.flatnonzero(~unseen | (scores >= unseen_from))
-    likely = allowed[scores[allowed] >= WORTH_WRITING][:MOST_SELECTED]
-    chosen = likely if len(likely) else allowed[scores[allowed] >= WORTH_NAMING][:1]
-    return [int(place) for place in chosen]
+    pairs = enumerate(zip(scores.tolist(), unseen.tolist(), strict=True))
+    allowed = [(place, own) for place, (own, is_new) in pairs if not is_new or own >= unseen_from]
+    likely = [place for place, score in allowed if score >= WORTH_WRITING][:MOST_SELECTED]
+    return likely or [place for place, score in allowed if score >= WORTH_NAMING][:1]
 
 
 class TrainedRanker:

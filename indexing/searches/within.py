@@ -6,8 +6,9 @@ from indexing.agents.case import Likeness
 from indexing.arrays import Matrix, Ragged, Shelf
 from indexing.records import SCHEMES, Scheme
 from indexing.searches.catalogue import QUERY_TERMS
-from indexing.searches.terms import TermIndex
+from indexing.searches.terms import TermIndex, Vector, strongest
 from indexing.text import Text
+from indexing.texts import Texts
 from indexing.vocabulary.headings import Ids
 
 
@@ -23,7 +24,8 @@ class ClassSearch:
         }
 
     def find(self, text: Text, classes: Sequence[tuple[Scheme, str]]) -> Iterator[Likeness]:
-        similarities = self._terms.vector(text).strongest(QUERY_TERMS).times(self._postings)
+        [vector] = Vector.rows(strongest(self._terms.matrix(Texts.of([text])), QUERY_TERMS))
+        similarities = vector.times(self._postings)
         for scheme, notation in classes:
             notations, members = self._classes[scheme]
             if (row := notations.rows([notation])[0]) >= 0 and len(records := members[row]):

@@ -86,6 +86,7 @@ def _without(records: Sequence[Record], others: Sequence[Record]) -> list[Record
 
 def _measure(model: Model, records: Sequence[Record], config: AgenticConfig, work: Work) -> Figures:
     alone = {"llm": "off", "sources": (), "use_existing": False, "profile": "catalogue"}
+    alone |= {"plugins": (), "specialists": {}}
     meta = MetaAgent(model, config.model_copy(update=alone))
     batches = [records[start : start + BATCH] for start in range(0, len(records), BATCH)]
     results = [result for batch in work.each("Comparing", batches) for result in meta.run(batch)]

@@ -66,7 +66,7 @@ def rvk_bounds(notation: str) -> tuple[str, str]:
 def top_level(scheme: Scheme, notation: str) -> str:
     """The main class, by which diversity is counted."""
     if scheme in ("dk", "ddc"):
-        return re.sub(r"\D", "", notation)[:3]
+        return (notation if notation[:3].isdecimal() else re.sub(r"\D", "", notation))[:3]
     return notation[:2]
 
 

@@ -20,6 +20,7 @@ def suggest(text: tuple[str, ...], as_json: bool, vocabulary: Path | None, **fla
     from indexing.remote.identifying import identify, named_work
     from schlagwerk import language_model, sources
     from schlagwerk.display import show_result, show_step
+    from schlagwerk.memory import memory_of
     from schlagwerk.settings import load_settings
 
     settings = load_settings(**flags)
@@ -30,7 +31,7 @@ def suggest(text: tuple[str, ...], as_json: bool, vocabulary: Path | None, **fla
     record = identify(given, *named, researcher) if named else read_text(given)
     llm = language_model.connect(settings)
     language_model.say_its_weight(meta)
-    [result] = meta.run([record], llm)
+    [result] = meta.run([record], llm, memory_of(settings))
     if as_json:
         click.echo(result.model_dump_json())
     else:
