@@ -75,6 +75,8 @@ def _in_domain(records: Iterable[Record], settings: Settings, name: str) -> list
         raise SettingsError(
             f"There is no specialist {name}. Describe it under [specialists.{name}] in {FILE_NAME}."
         )
+    if not settings.specialists[name].own_model:
+        raise SettingsError(f"specialists.{name} would not use it. Remove `own_model = false`.")
 
     def fits(record: Record) -> bool:
         text = Text.of(record.title, record.abstract)

@@ -19,6 +19,7 @@ from indexing.results import Result, Subject
 from indexing.vocabulary.notations import is_assignable, normalise
 
 UNCALIBRATED = "Evidence that training did not measure has changed the scores: they only rank."
+ONLY_HINTS = "All headings come from evidence that training did not measure."
 
 
 def _moved(score: float, odds: float, weights: list[float]) -> float:
@@ -38,12 +39,15 @@ class Hinter:
         if hints == Hints():
             return result
         result = result.model_copy(deep=True)
-        if hints.doubts:
-            own = [] if result.decision == "accept" else [result.reason]
-            result.decision, result.reason = "review", " ".join(own + hints.doubts)
-        is_settled = result.decision == "accept" and not self._selects_all
+        is_accepted, was_empty = result.decision == "accept", not result.subjects
+        is_settled = is_accepted and not hints.doubts and not self._selects_all
         self._headings(result, case, hints, is_settled)
         self._classes(result, hints.classes, is_settled)
+        if was_empty and result.subjects:
+            result.reason = ONLY_HINTS
+        if hints.doubts:
+            reasons = hints.doubts if is_accepted else [result.reason, *hints.doubts]
+            result.decision, result.reason = "review", " ".join(reasons)
         return result
 
     def _headings(self, result: Result, case: Case, hints: Hints, is_settled: bool) -> None:

@@ -85,8 +85,8 @@ class AgentStage(PluginStage):
         return again
 
     def _checked(self, advice: Advice) -> tuple[Hints, list[str]]:
-        evidence = Evidence(source=self.plugin, detail=plain(advice.reason))
-        ids, notes = {}, [f"{self.plugin}: {evidence.detail}"]
+        evidence = Evidence(source=self.plugin, detail=plain(advice.reason).removesuffix("."))
+        ids, notes = {}, [f"{self.plugin}: {evidence.detail}."]
         for heading in (*advice.headings, *advice.rejected):
             [row] = self._vocabulary.rows(self._vocabulary.current([plain(heading)])).tolist()
             if row >= 0:

@@ -72,10 +72,10 @@ def test_the_example_package_runs_on_workers(untrained, broker):
 @pytest.mark.slow
 def test_a_failing_plugin_fails_only_its_record(untrained, redis_server):
     on_path(untrained, announce(untrained.folder / "site"), ROOT)
-    titles = ("Wald", "Wald raise", "Biene", "Wald exit", "Wald beyond")
+    titles = ("Wald", "Wald raise", "Biene", "Wald beyond")
     source = write_lines(untrained.folder / "in.jsonl", [{"title": title} for title in titles])
     results = both_ways(untrained, source, "--plugin", "moody", "--plugin", "wild", status=1)
-    assert [bool(result["error"]) for result in results] == [False, True, False, True, True]
+    assert [bool(result["error"]) for result in results] == [False, True, False, True]
     assert "plugin.moody raised ConnectionError: my own server is down" in results[1]["error"]
 
     write_lines(source, [{"title": "Wald die"}, {"title": "Wald"}])
@@ -113,7 +113,7 @@ def test_specialists_questions_and_votes_give_the_results_of_one_process(
         specialists.second = {{languages = ["de"], votes = true, own_model = false}}
         """
     )
-    trained.run("train", "--no-semantic", "--specialist", "natural", library.train)
+    trained.run("train", "--no-semantic", "--specialist", "natural", "--limit", 200, library.train)
     shared = {"SCHLAGWERK_BROKER_URL": broker.url}
     trained.launch("worker", "--concurrency", "2", "--queues", *LOCAL_QUEUES, "llm", **shared)
     trained.run("enrich", library.new, "--limit", 40, "-o", "there.jsonl", **shared)

@@ -75,6 +75,7 @@ def test_a_review_is_evidence_at_once_on_workers_and_for_suggest(untrained, redi
     assert Schlagwerk(home=untrained.home, use_reviews=False).suggest(title).subjects[0].id != BEE
 
 
+@pytest.mark.slow
 def test_a_review_keeps_a_contrary_result_from_being_accepted_but_never_reaches_eval(
     trained, library
 ):
