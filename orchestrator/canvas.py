@@ -77,20 +77,16 @@ def _next_round(assignment: Assignment, cases: list[Case], why: str = "") -> Out
 
 
 def _go_on(assignment: Assignment, outcome: Outcome, next_round: int) -> None:
-    ticket = _ticket(assignment, outcome, next_round)
+    """Another round, or the rest of the way that `MetaAgent.work_out` takes in one process."""
+    meta, ticket = assignment.meta, _ticket(assignment, outcome, next_round)
     if outcome.records:
-        agents = [call(TASKS[name], ticket) for name in assignment.meta.agents if name in TASKS]
-        chain(
-            search_chord(ticket, outcome.searches, outcome.sources),
-            *agents,
-            call("meta.decide", ticket),
-        ).delay()
-    elif assignment.meta.consultant:
-        _pass_through(
-            assignment, assignment.meta.early_stages, "meta.open_consultation", next_round
-        )
+        searches = search_chord(ticket, outcome.searches, outcome.sources)
+        agents = [call(TASKS[name], ticket) for name in meta.agents if name in TASKS]
+        chain(searches, *agents, call("meta.decide", ticket)).delay()
+    elif meta.consultant:
+        _pass_through(assignment, meta.early_stages, "meta.open_consultation", next_round)
     else:
-        _end(assignment, assignment.meta.early_stages + assignment.meta.late_stages)
+        _end(assignment, meta.early_stages + meta.late_stages)
 
 
 def _pass_through(assignment: Assignment, stages: list[Stage], then: str, next_round: int) -> None:
@@ -99,6 +95,7 @@ def _pass_through(assignment: Assignment, stages: list[Stage], then: str, next_r
 
 
 def _end(assignment: Assignment, stages: list[Stage]) -> None:
+    """Without a stage, the batch needs no further task."""
     if stages:
         _pass_through(assignment, stages, "meta.finish", assignment.ticket.round)
     else:
@@ -141,9 +138,8 @@ def _consult(assignment: Assignment, outcome: Outcome, next_round: int) -> None:
 def finish_batch(assignment: Assignment) -> None:
     job, batch = _look_up(assignment)
     cases = assignment.board.load(range(assignment.order.size), (*RESULTS, STEPS))
-    results = assignment.meta.conclude(
-        ledger().batches.records(batch), cases, ledger().reviews.of_works
-    )
+    records = ledger().batches.records(batch)
+    results = assignment.meta.conclude(records, cases, ledger().reviews.of_works)
     is_ours = ledger().batches.finish(batch, results, assignment.meta.traces(cases))
     assignment.board.close()
     if is_ours:

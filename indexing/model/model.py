@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from indexing.arrays import Shelf
+from indexing.arrays import Array, Shelf
 from indexing.classes.derived import DerivedClassifier
 from indexing.classes.learned import LearnedClassifier
 from indexing.consultation.weights import Weighing
@@ -85,6 +85,12 @@ class Model:
     @property
     def calibrated(self) -> bool:
         return self.judge is not None
+
+    def fingerprints(self) -> Array:
+        """Of the records that it was trained on, its specialists' too. They are sorted."""
+        teams = (self._parts, *specialist_parts(self._parts).values())
+        known = [own["training"]["fingerprints"] for own in teams if "training" in own]
+        return np.unique(np.concatenate([np.zeros(0, np.uint64), *known]))
 
     def specialist(self, name: str) -> "Model":
         """With the specialist's training in the place of the general one."""
