@@ -24,6 +24,7 @@ from orchestrator.ledger.desk import Pile
 from orchestrator.ledger.reviews import Sheet
 from schlagwerk import explaining, inspecting, jobs, language_model, sources
 from schlagwerk.accounts import checked_name
+from schlagwerk.memory import memory_of
 from schlagwerk.models import current_model
 from schlagwerk.running import checked_model, read_job
 from schlagwerk.settings import Settings, load_settings
@@ -132,4 +133,6 @@ def _traced(
     llm, rest = language_model.client(settings, settings.config), iter(records)
     while batch := list(itertools.islice(rest, settings.batch_size)):
         cases = meta.work_out(batch, llm)
-        yield from zip(meta.conclude(batch, cases), meta.traces(cases), strict=True)
+        yield from zip(
+            meta.conclude(batch, cases, memory_of(settings)), meta.traces(cases), strict=True
+        )

@@ -9,6 +9,7 @@ from indexing.agents.case import AgentResult, Plan, Verdict
 from indexing.agents.consultation import Consultation
 from indexing.explanation.actions import worded
 from indexing.explanation.voice import ENGLISH
+from indexing.hints import Hints
 from indexing.results import Class, Evidence, Result
 from schlagwerk.logs import printable
 from schlagwerk.progress import count, say
@@ -34,6 +35,10 @@ def step_lines(agent: str, result: AgentResult[Any]) -> Iterator[str]:
     elif isinstance(result.data, Consultation):
         yield from _consultation_lines(state := result.data)
         notes = state.feedback if state.open else state.notes
+    elif isinstance(result.data, Hints):
+        figures = worded(result.quality_metrics, ENGLISH)
+        yield f"{agent}: {figures} {'✓' if result.success else '✗'}".replace("  ", " ")
+        notes = result.reflection_notes
     else:
         metrics = result.quality_metrics
         figures = worded(metrics, ENGLISH)

@@ -7,6 +7,9 @@ from pydantic import BaseModel
 from indexing.explanation.voice import Voice
 from indexing.trace import Step
 
+_ANSWER = "search.within"
+"""It answers the ClassificationAgent, after the rounds."""
+
 
 class Action(BaseModel):
     node_name: str
@@ -19,14 +22,14 @@ class Action(BaseModel):
     tokens: int
 
 
-def actions_of(steps: Sequence[Step], _: Voice) -> Iterator[Action]:
+def actions_of(steps: Sequence[Step], by_checks: bool, _: Voice) -> Iterator[Action]:
     for step, number in zip(steps, rounds_of(steps), strict=True):
         yield Action(
             node_name=step.name,
             round=number,
             purpose=_purpose(step.name, _),
             passed=step.passed,
-            outcome=_outcome(step, _),
+            outcome=_outcome(step, by_checks, _),
             milliseconds=step.microseconds / 1000,
             tokens=round(step.figures.get("tokens", 0)),
         )
@@ -36,7 +39,7 @@ def rounds_of(steps: Sequence[Step]) -> Iterator[int]:
     """A search after a validation begins the next round."""
     number, is_judged = 1, False
     for step in steps:
-        if is_judged and step.name.startswith(("search", "remote.")):
+        if is_judged and step.name.startswith(("search", "remote.")) and step.name != _ANSWER:
             number, is_judged = number + 1, False
         is_judged |= step.name == "validation"
         yield number
@@ -61,24 +64,34 @@ def _purpose(name: str, _: Voice) -> str:
         "llm.headings": _("Have the language model choose headings"),
         "llm.classes": _("Have the language model choose classes"),
         "validation.opinion": _("Check the language model's quotations"),
+        "meta.route": _("Look for a specialist"),
+        "keyword.specialist": _("Index it as the specialist does"),
+        "keyword.ask": _("Weigh headings by the likely classes"),
+        "classification.answer": _("Name the likely classes"),
+        "classification.ask": _("Weigh classes by their own records"),
+        _ANSWER: _("Search the records of each class"),
+        "llm.vote": _("Get a language model's vote"),
+        "keyword.vote": _("Count the votes"),
+        "meta.memory": _("Recall a review of the same work"),
         "decide": _("Put the result together"),
     }
     others = {"search": _("Search with {}", member), "remote": _("Ask the source {}", member)}
+    others["plugin"] = _("Run the plugin {}", member)
     return purposes.get(name) or others.get(family) or _("Run the step {}", name)
 
 
-def _outcome(step: Step, _: Voice) -> str:
+def _outcome(step: Step, by_checks: bool, _: Voice) -> str:
     figures = dict(step.figures)
     word = "" if step.passed else _("check failed")
-    if step.name == "validation":
+    if step.name in ("validation", "keyword.specialist"):
         word = _("good enough") if step.passed else _("doubtful")
-        figures = {name: figures[name] for name in figures.keys() & {"overall"}}
+        figures = figures if by_checks else {}  # beside probabilities they would mislead
     elif step.name.startswith(("remote.", "llm.")):
         word = _("answered") if step.passed else _("no answer")
         if (found := figures.pop("found", None)) is not None and step.passed:
             word = _("something found") if found else _("nothing found")
     elif step.name == "keyword":
-        figures = {name: figures[name] for name in figures if name != "relevance" or word}
+        figures = {name: figures[name] for name in figures if name != "relevance" or by_checks}
     return ", ".join(filter(None, [word, worded(figures, _)])) or _("done")
 
 
@@ -97,6 +110,11 @@ def worded(figures: Mapping[str, float], _: Voice) -> str:
             "relevance": _("relevance {:.0%}", value),
             "consistency": _("consistency {:.0%}", value),
             "diversity": _("diversity {:.0%}", value),
+            "headings": _("headings: {:.0f}", value),
+            "classes": _("classes: {:.0f}", value),
+            "specialists": _("specialists: {:.0f}", value),
+            "voters": _("voters: {:.0f}", value),
+            "disagreement": _("disagreement {:.0%}", value),
             "overall": _("overall quality {:.0%}", value),
         }.get(name, f"{name.replace('_', ' ')} {value:g}")
 

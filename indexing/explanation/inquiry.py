@@ -17,6 +17,8 @@ from indexing.vocabulary.blocking import blocked_rows
 from indexing.vocabulary.finder import Finder
 
 SIMILAR = 3
+_ALONE = {"llm": "off", "sources": (), "plugins": (), "specialists": {}}
+"""A question must cost no tokens, send nothing out and run no foreign code."""
 
 
 class Inquiry:
@@ -25,6 +27,9 @@ class Inquiry:
     def __init__(
         self, record: Record, result: Result, model: Model, config: AgenticConfig, voice: Voice
     ) -> None:
+        if name := result.specialist:
+            model = model.specialist(name) if config.specialists[name].own_model else model
+            config = config.of_specialists[name]
         self._record, self._result, self._model, self._config = record, result, model, config
         self._voice, self._vocabulary = voice, model.vocabulary
 
@@ -100,8 +105,9 @@ class Inquiry:
         if not model.ranked[row]:
             text = _("{} is of a kind that the training records did not have.", name)
             return "unranked", f"{text} {_('It is proposed only if the title names it.')}", {}
-        offline = self._config.model_copy(update={"llm": "off", "sources": ()})
-        [case] = MetaAgent(model, offline).work_out([self._record])
+        meta = MetaAgent(model, self._config.model_copy(update=_ALONE))
+        [case] = meta.plan([self._record])
+        meta.go_rounds([case] if case.plan.searches else [])
         if not (searches := [own for own, hits in case.hits.items() if row in hits.headings]):
             text = _("No search found {}.", name)
             if model.training and not model.frequency[row]:
@@ -122,8 +128,10 @@ class Inquiry:
 
     def _remarks(self, own: str, stage: Stage, review: Review | None) -> Iterator[str]:
         result, _ = self._result, self._voice
-        if stage in ("not_found", "found") and (result.sources or result.llm):
-            yield _("This leaves out what outside sources and the language model have added.")
+        if stage in ("not_found", "found") and (
+            result.sources or result.llm or self._config.plugins
+        ):
+            yield _("This leaves out what sources, plugins and the language model have added.")
         is_chosen = review and own in review.choice.subjects
         if review and is_chosen != (stage == "selected"):
             by = review.checked.by

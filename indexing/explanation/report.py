@@ -48,12 +48,13 @@ def explain(
     _: Voice = ENGLISH,
 ) -> Explanation:
     steps, has_failed = trace.steps if trace else [], result.decision == "failed"
+    config = config.of_specialists.get(result.specialist or "", config)
     verdicts = {"accept": _("Accepted"), "review": _("For review"), "failed": _("Failed")}
     return Explanation(
         id=result.id,
         title=result.title,
         plan=[] if has_failed else list(_plan(result, trace, config, _)),
-        actions=list(actions_of(steps, _)),
+        actions=list(actions_of(steps, config.profile == "spec", _)),
         analysis=list(_analysis(result, _)),
         gaps=[] if has_failed else list(_gaps(result, trace, _)),
         reflection=[] if has_failed else list(_reflection(result, trace, _)),
@@ -89,6 +90,8 @@ def _plan(result: Result, trace: Trace | None, config: AgenticConfig, _: Voice) 
         yield _("The cheap searches come first. Wider ones follow only if the result is doubtful.")
     else:
         yield _("There is one round, since retries are turned off.")
+    if result.specialist:
+        yield _("It was routed to the specialist {}, whose result this is.", result.specialist)
     if config.profile == "spec":
         yield _("To be accepted it needs an overall quality of {:.0%}.", config.min_overall_quality)
     else:

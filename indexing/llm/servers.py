@@ -86,7 +86,7 @@ class Server(ABC):
     def _unusable(self, cause: str, lacking: Sequence[str] = ()) -> ServiceError:
         return ServiceError(
             f"The language model's server at {self.url} {cause}. {self._remedy(lacking)}, or go "
-            "on with --llm off."
+            "on without it (--llm off)."
         )
 
     def _options(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from indexing.explanation.voice import ENGLISH
 from indexing.llm.prompts import CORRECTION_BYTES, Prompt, clipped
 from indexing.llm.questions import Answers, NoAnswer, Question
 from indexing.llm.replies import fields, phrase, several
+from indexing.plugins.loading import load_plugins
 from indexing.results import LlmUse
 from indexing.settings import AgenticConfig
 from orchestrator.inspection.findings import Suggestion
@@ -40,15 +41,18 @@ class Critic:
         self, agent: str, meta: MetaAgent, sample: Sequence[Entry], config: AgenticConfig
     ) -> None:
         searches = {f"search.{name}": own for name, own in meta.model.searches.items()}
-        parts: dict[str, object] = {"meta": meta, **meta.agents, **searches}
+        stages = {own.name: own for own in (*meta.early_stages, *meta.late_stages)}
+        parts: dict[str, object] = {"meta": meta, **meta.agents, **searches, **stages}
+        parts |= {
+            f"plugin.{name}": own for name, own in load_plugins(meta.model, meta.config).items()
+        }
         agent = agent if agent in parts else agent.lower().removesuffix("agent")
         if agent not in parts:
             raise InputError(f"The job has no agent '{agent}'. Name one of {', '.join(parts)}.")
         self._model = config.llm_models[0]
         # As the job had them, if it used any.
         prompts = dict(meta.config.prompts or config.prompts)
-        source = Path(inspect.getfile(type(parts[agent])))
-        texts = {f"{source.parent.name}/{source.name}": source.read_text("utf-8")}
+        texts = _source_of(agent, parts[agent])
         texts |= {f"{name}.txt": prompts[name] for name in _PROMPTS.get(agent, ())}
         room = config.llm_context - REPLY_TOKENS - CORRECTION_BYTES - _PROMPT.most_tokens - 100
         self._failures = clipped("\n".join(_failures(agent, sample)), room // 2)
@@ -72,6 +76,16 @@ class Critic:
         for text in unanswered:
             log.warning(text)
         return suggestions
+
+
+def _source_of(agent: str, part: object) -> dict[str, str]:
+    try:
+        file = Path(inspect.getsourcefile(type(part)) or "")
+        return {f"{file.parent.name}/{file.name}": file.read_text("utf-8", "replace")}
+    except (OSError, TypeError) as error:
+        raise InputError(
+            f"The source of {agent} is not installed, so it cannot be read."
+        ) from error
 
 
 def _failures(agent: str, sample: Sequence[Entry]) -> Iterator[str]:

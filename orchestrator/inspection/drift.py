@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from indexing.languages import language_code
 from indexing.records import Record
 from indexing.settings import Options
 from indexing.stopwords import ENGLISH, GERMAN
@@ -17,7 +18,7 @@ DEVIATIONS = 3.5
 INPUT_STEP, DECISION_STEP, DECISION_FACTOR = 0.25, 0.03, 0.7
 _WORD = re.compile(r"[^\W\d_]+")
 _STOP_SHARE, _PROSE = 0.12, 15
-_CODES = {"de": "German", "ger": "German", "deu": "German", "en": "English", "eng": "English"}
+_NAMES = {"de": "German", "en": "English"}
 _OTHER = "another language"
 
 
@@ -53,8 +54,8 @@ class Shift(NamedTuple):
 
 
 def _decided(run: Run, decision: str) -> Shift:
-    counts = [getattr(job.tally, decision) for job in (run.job, *run.earlier)]
-    among = sum(job.tally.done for job in run.earlier)
+    counts = [getattr(job.tally, decision) for job in (run.job, *run.peers)]
+    among = sum(job.tally.done for job in run.peers)
     return Shift(sum(counts[1:]), among, counts[0], run.job.tally.done)
 
 
@@ -82,14 +83,17 @@ def failures(run: Run) -> Iterator[Finding]:
 def acceptance(run: Run) -> Iterator[Finding]:
     if not (change := _change_in(shift := _decided(run, "accept"))):
         return
-    job, last = run.job, run.earlier[0]
-    old, new = (own.config.model_dump(include=set(Options.model_fields)) for own in (last, job))
+    job, last = run.job, run.peers[0]
+    old, new = (
+        own.config.model_dump(mode="json", include=set(Options.model_fields)) for own in (last, job)
+    )
     settings: dict[str, Any] = {name: old[name] for name in old if old[name] != new[name]}
     if change > 0 and (settings or job.model != last.model):
         return  # that is what the change was for
-    # An empty value cannot be written in the settings' file.
-    if settings := {name: value for name, value in settings.items() if value is not None}:
-        advice = f"The settings have changed since job {last.id}, which had:"
+    if settings:
+        advice = f"Since job {last.id} you have changed {', '.join(settings)}. Set that back."
+        # Neither a table nor an empty value makes a line of the settings' file.
+        settings = {name: own for name, own in settings.items() if not isinstance(own, dict | None)}
     elif change > 0:
         advice = "Audit some accepted records on the review page. If they are not right:"
         settings = _stricter(run, 0.05)
@@ -133,7 +137,7 @@ def _language(record: Record) -> str | None:
         return "German" if german > english else "English"
     if len(words) >= _PROSE:
         return _OTHER
-    return _CODES.get(record.language.lower(), _OTHER) if record.language else None
+    return _NAMES.get(language_code(record.language), _OTHER) if record.language else None
 
 
 def languages(run: Run) -> Iterator[Finding]:

@@ -1,9 +1,10 @@
 """What an inspection reports."""
 
 import json
+import re
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 Kind = Literal[
     "failing_source",
@@ -18,6 +19,7 @@ Kind = Literal[
     "uncovered_terms",
     "removed_headings",
 ]
+_LOGIN, _QUERY = re.compile(r'://[^/"]*@'), re.compile(r'(://[^"?]*\?)(?:[^"\\]|\\.)*')
 
 
 class Finding(BaseModel):
@@ -27,6 +29,13 @@ class Finding(BaseModel):
     advice: str
     settings: dict[str, Any]
     """With their new values."""
+
+    @field_validator("settings")
+    @classmethod
+    def _without_secrets(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """A report goes further than the settings' file, and an address may hold a key."""
+        text = _QUERY.sub(r"\1…", _LOGIN.sub("://…@", json.dumps(settings)))
+        return dict(json.loads(text))
 
     def __str__(self) -> str:
         settings = (

@@ -1,5 +1,6 @@
 """Terms that no heading covers, and headings that reviewers keep removing."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -16,7 +17,8 @@ def uncovered(run: Run) -> Iterator[Finding]:
     counts: Counter[str] = Counter()
     for entry in run.sample:
         if entry.trace and entry.result.decision == "review":
-            counts.update({term for term in entry.trace.missing if term in entry.record.title})
+            title = set(re.findall(r"\w{3,}", entry.record.title))
+            counts.update(sorted(title.intersection(entry.trace.missing)))
     least = max(FEWEST_UNCOVERED, OFTEN_UNCOVERED * len(run.sample))
     if terms := {term: number for term, number in counts.most_common(NAMED) if number >= least}:
         named = ", ".join(f"“{term}” ({number:,})" for term, number in terms.items())

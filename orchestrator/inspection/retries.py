@@ -1,8 +1,8 @@
 """Retries that cost time and change nothing."""
 
-from collections import defaultdict
+import itertools
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from indexing.explanation.actions import rounds_of
@@ -10,7 +10,7 @@ from indexing.trace import Step
 from orchestrator.inspection.findings import Finding
 from orchestrator.inspection.run import Run
 
-FEWEST_RETRIES, WORTHWHILE = 50, 0.02
+FEWEST_RETRIES, WORTHWHILE = 40, 0.02
 _MEASURES = {"search": "coverage", "keyword": "relevance", "classification": "diversity"}
 _ROUND = "round"
 
@@ -24,37 +24,45 @@ class Retry(NamedTuple):
 
 
 def useless(run: Run) -> Iterator[Finding]:
+    records = [list(_retries(entry.trace.steps)) for entry in run.sample if entry.trace]
+    found = {kind: _first_useless(run, kind, records) for kind in (_ROUND, *_MEASURES)}
+    if found[_ROUND]:  # every round searches again, so that would be said twice
+        del found["search"]
+    return filter(None, found.values())
+
+
+def _first_useless(run: Run, kind: str, records: list[list[Retry]]) -> Finding | None:
     """A limit also cuts off all later tries, so they count with the first that it cuts."""
-    tries: defaultdict[str, list[list[Retry]]] = defaultdict(list)
-    for trace in (entry.trace for entry in run.sample if entry.trace):
-        retries = sorted(_retries(trace.steps))
-        for kind, own in groupby(retries, lambda retry: retry.of):
-            tries[kind].append(list(own))
-    for kind, records in sorted(tries.items()):
-        for number in sorted({retry.number for own in records for retry in own}):
-            cut = [[retry for retry in own if retry.number >= number] for own in records]
-            cut = [own for own in cut if own]
-            helped = sum(any(retry.helped for retry in own) for own in cut)
-            if len(cut) >= FEWEST_RETRIES and helped < WORTHWHILE * len(cut):
-                yield _finding(run, kind, number, cut, helped)
-                break
+    for number in itertools.count(2):
+        cut = [[r for r in own if r.of == kind and r.number >= number] for own in records]
+        if len(cut := [own for own in cut if own]) < FEWEST_RETRIES:
+            break
+        if (helped := sum(any(r.helped for r in own) for own in cut)) < WORTHWHILE * len(cut):
+            return _finding(run, kind, number, cut, helped)
+    return None
 
 
 def _retries(steps: Sequence[Step]) -> Iterator[Retry]:
-    numbered = groupby(zip(rounds_of(steps), steps, strict=True), lambda pair: pair[0])
-    for number, pairs in numbered:
-        own = [step for _, step in pairs if not step.name.startswith("llm.")]
+    searches = 0
+    for number, pairs in itertools.groupby(
+        zip(rounds_of(steps), steps, strict=True), itemgetter(0)
+    ):
+        own = [step for _, step in pairs]
+        while own and own[-1].name != "validation":  # what follows belongs to no round
+            own.pop()
         if number > 1:
             accepted = any(step.passed for step in own if step.name == "validation")
-            changed = any(step.figures.get("changed") for step in own)
-            yield Retry(_ROUND, number, accepted or changed, sum(s.microseconds for s in own))
-        for agent in _MEASURES:
-            if agent != "search" or number == 1:  # its limit counts over all rounds
-                yield from _own_retries(agent, own)
+            helped = accepted or any(step.figures.get("changed") for step in own)
+            spent = sum(step.microseconds for step in own)
+            yield Retry(_ROUND, number, helped, spent)
+            yield Retry("search", searches + 1, helped, spent)
+        for agent in _MEASURES:  # only the search's limit counts over all rounds
+            yield from _own_retries(agent, own, searches if agent == "search" else 0)
+        searches += sum(step.name == "search" for step in own)
 
 
-def _own_retries(agent: str, steps: Sequence[Step]) -> Iterator[Retry]:
-    number, spent, before = 0, 0, None
+def _own_retries(agent: str, steps: Sequence[Step], number: int) -> Iterator[Retry]:
+    spent, before = 0, None
     for step in (step for step in steps if step.name.partition(".")[0] == agent):
         spent += step.microseconds
         if step.name == agent:
@@ -69,7 +77,7 @@ def _finding(run: Run, kind: str, number: int, cut: list[list[Retry]], helped: i
     spent = sum(retry.microseconds for own in cut for retry in own)
     total = sum(step.microseconds for e in run.sample if e.trace for step in e.trace.steps)
     share = spent / max(total, 1)
-    what = f"Try {number} of the {kind.capitalize()}Agent improved its result"
+    what = f"Try {number} of the {kind.capitalize()}Agent helped"
     settings = {f"{kind}_agent_max_iterations": number - 1}
     if kind == _ROUND:
         what = f"Round {number} changed the headings or the decision"

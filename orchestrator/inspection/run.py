@@ -7,7 +7,7 @@ from orchestrator.ledger import Ledger
 from orchestrator.ledger.history import Entry
 from orchestrator.ledger.jobs import Job
 
-SAMPLE, EARLIER_SAMPLE = 2000, 300
+SAMPLE, EARLIER_SAMPLE = 1000, 300
 EARLIER_JOBS = 7
 FEWEST = 30
 """Records below which a share says nothing."""
@@ -30,8 +30,17 @@ class Run:
 
     @cached_property
     def earlier_records(self) -> list[Record]:
-        samples = (self.ledger.history.sample(job, EARLIER_SAMPLE) for job in self.earlier)
-        return [entry.record for sample in samples for entry in sample]
+        samples = (self.ledger.history.sample_input(job, EARLIER_SAMPLE) for job in self.earlier)
+        return [record for sample in samples for record in sample]
+
+    @cached_property
+    def peers(self) -> list[Job]:
+        """The earlier jobs with its model and settings, or else with those of the last one."""
+        for example in (self.job, *self.earlier[:1]):
+            setup = example.model, example.config
+            if alike := [job for job in self.earlier if (job.model, job.config) == setup]:
+                return alike
+        return []
 
     def with_source(self, name: str) -> dict[str, list[str]]:
         """The setting that adds a source."""

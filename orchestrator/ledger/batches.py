@@ -18,7 +18,7 @@ from indexing.trace import Trace
 from orchestrator.ledger import desk
 from orchestrator.ledger.database import Database
 from orchestrator.ledger.jobs import Job
-from orchestrator.ledger.packing import pack, unpack_record
+from orchestrator.ledger.packing import pack, pack_trace, unpack_record
 from orchestrator.ledger.schema import batches, counters, jobs, records, results
 from orchestrator.ledger.tally import SPENT, Tally
 
@@ -113,7 +113,7 @@ class Batches:
                 "decision": result.decision,
                 "retried": result.retried,
                 "result": pack(result),
-                "trace": trace and pack(trace),
+                "trace": trace and pack_trace(trace),
             }
             for position, result, trace in zip(
                 range(batch.start, batch.stop),

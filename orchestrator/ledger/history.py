@@ -12,7 +12,7 @@ from indexing.results import Result
 from indexing.trace import Trace
 from orchestrator.ledger.database import Database
 from orchestrator.ledger.jobs import Job
-from orchestrator.ledger.packing import unpack, unpack_record
+from orchestrator.ledger.packing import unpack, unpack_record, unpack_trace
 from orchestrator.ledger.schema import SAME_RECORD, counters, records, results
 
 NAMESAKES = 20
@@ -74,12 +74,19 @@ class History:
         return f"No job has a record '{record_id}'. Check the id; its job may have been pruned."
 
     def sample(self, job: Job, size: int) -> list[Entry]:
-        """At random, but the same each time."""
+        return self._entries(job.id, results.c.position.in_(self._places(job, size)))
+
+    def sample_input(self, job: Job, size: int) -> list[Record]:
+        own = (records.c.job == job.id) & records.c.position.in_(self._places(job, size))
+        with self._database.reading() as connection:
+            return list(map(_text_of, connection.scalars(select(records.c.record).where(own))))
+
+    def _places(self, job: Job, size: int) -> list[int]:
+        """At random among those that are done, but the same each time."""
         last = select(func.max(results.c.position)).where(results.c.job == job.id)
         with self._database.reading() as connection:
             places = range((connection.scalar(last) or 0) + 1)
-        chosen = random.Random(0).sample(places, min(size, len(places)))
-        return self._entries(job.id, results.c.position.in_(chosen))
+        return random.Random(0).sample(places, min(size, len(places)))
 
     def _entries(self, job: int, condition: ColumnElement[bool]) -> list[Entry]:
         query = select(results, records.c.record).join(records, SAME_RECORD)
@@ -103,9 +110,13 @@ class History:
         }
 
 
+def _text_of(packed: bytes) -> Record:
+    return unpack_record(packed).model_copy(update={"marc": "", "pica": ""})
+
+
 def _entry(row: Row[Any]) -> Entry:
-    record = unpack_record(row.record).model_copy(update={"marc": "", "pica": ""})
-    trace = Trace.model_validate_json(unpack(row.trace)) if row.trace else None
+    record = _text_of(row.record)
+    trace = unpack_trace(row.trace) if row.trace else None
     return Entry(
         row.job, row.position, record, Result.model_validate_json(unpack(row.result)), trace
     )

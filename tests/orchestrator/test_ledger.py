@@ -114,6 +114,17 @@ def test_a_suspect_flies_alone_and_one_death_fails_no_record(ledger):
     assert ledger.batches.claim(job, 4) == []
 
 
+def test_a_record_of_any_id_is_found_with_its_trace(ledger, lexical_model):
+    record = Record(id="".join(uuid.uuid5(uuid.NAMESPACE_URL, str(n)).hex for n in range(300)))
+    job = ledger.jobs.open("print", [], "model", AgenticConfig())
+    job = ledger.jobs.take_in(job, [*RECORDS, record.model_copy(update={"title": "Wald"})], 5)
+    run_here(ledger, job, MetaAgent(lexical_model, AgenticConfig()), None, lambda job: None)
+    [entry] = ledger.history.find(record.id)
+    assert (entry.position, entry.trace.terms) == (len(RECORDS), ["Wald"])
+    sample = ledger.history.sample(job, 4)
+    assert len(sample) == 4 and sample == ledger.history.sample(job, 4)
+
+
 def test_a_lock_has_one_holder(ledger, ledger_url):
     job, other = new_job(ledger), Ledger(ledger_url)
     with ledger.hold(job) as is_held:
@@ -159,7 +170,7 @@ def test_a_ledger_of_format_1_opens_whole_and_its_job_goes_on(ledger_url):
     job = ledger.jobs.open("print", [], "model", AgenticConfig())
     assert (job.id, job.total, job.tally.accept, job.state) == (1, 2, 1, "held")
     finish(ledger, *ledger.batches.claim(job, 9))
-    assert ids(ledger, job) == ["0", "1"]
+    assert ids(ledger, job) == ["0", "1"] and ledger.history.jobs_with("1") == [1]
     assert new_job(ledger).id == 2
 
 

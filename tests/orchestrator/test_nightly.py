@@ -59,6 +59,16 @@ def repository():
     repository.stop()
 
 
+def test_a_nights_report_ends_with_an_inspection(nights):
+    nights.put("monday.jsonl", **{f"a{n}": f"Der Wald und die Biene {n}" for n in range(40)})
+    assert nights.run(settings={"enable_agentic_mode": False})[1].endswith(
+        "Nothing needs to be changed.\n"
+    )
+    nights.put("tuesday.jsonl", **{f"b{n}": f"The Wald and the Biene {n}" for n in range(40)})
+    report = nights.run()[1]
+    assert "Findings of the inspection: " in report and "changed to English: 100%" in report
+
+
 def test_only_new_and_changed_records_are_indexed_even_after_pruning(nights):
     nights.put("monday.jsonl", a="Wald", b="Biene")
     assert nights.run()[0] == ["a", "b"]

@@ -14,6 +14,7 @@ from schlagwerk.web import logins
 from schlagwerk.web.pages import german
 
 PASSWORD = "a long password"
+GERMAN = {"Accept-Language": "de"}
 SETTINGS = {
     "target_precision": "0.9",
     "profile": "catalogue",
@@ -38,6 +39,21 @@ def test_every_text_of_the_pages_has_its_german():
 def test_the_language_follows_the_browser(visit):
     page = visit("ada").get("/review", headers={"Accept-Language": "fr,de-CH;q=0.9,en"}).text
     assert "Bestätigen" in page and "im Titel" in page
+
+
+def test_a_record_is_explained_in_german_and_only_when_asked(visit, indexed):
+    client, label = visit("ada"), indexed[0].subjects[0].label
+    desk = client.get("/review").text
+    [link] = re.findall(r'href="(/explain\?[^"]+)"', desk)
+    assert "to be about" not in desk
+    page = client.get(f"{link.replace('&amp;', '&')}&heading=<b>", headers=GERMAN).text
+    assert f"Der Titel handelt wohl von „{label}“" in page and "„&lt;b&gt;“ steht nicht" in page
+    assert "left to a librarian" in client.get("/explain?id=n0&job=").text
+    lacking = client.get("/explain?id=<b>", headers=GERMAN)
+    assert lacking.status_code == 404 and "einen Titel &#39;&lt;b&gt;" in lacking.text
+    [own] = client.get("/api/explanations", params={"id": "n0", "heading": label}).json()
+    assert (own["job"], own["heading"]["stage"]) == (1, "selected")
+    assert client.get("/api/explanations?id=none").status_code == 404
 
 
 def test_a_script_stays_text(visit, library):

@@ -83,6 +83,15 @@ def test_piles_and_the_audit(api, ledger):
     assert ledger.reviews.audit(1) == (1, sum(own.selected for own in sheet.result.subjects), 0)
 
 
+def test_undoing_returns_a_record_to_every_job_and_passes_over_pruned_ones(api, ledger, finish):
+    later = finish(ledger, target_precision=0.9)
+    api.review("ada", 1, 0, Choice(subjects=[FIRST]))
+    api.review("ada", finish(ledger, target_precision=0.7).id, 1, Choice(subjects=[FIRST]))
+    ledger.jobs.discard(ledger.jobs.get(3))
+    assert ledger.reviews.undo("ada")[0][:2] == (1, 0)
+    assert api.next_record("ada", Pile(job=later.id)).position == 0
+
+
 def test_a_review_outlives_its_job_and_is_what_export_writes(api, ledger, finish, tmp_path):
     api.review(
         "ada", 1, 0, Choice(subjects=[FIRST], classes={"bk": ["35.17"]}, chains=[[SECOND, FIRST]])

@@ -1,0 +1,99 @@
+"""The size of a trace, false alarms of `inspect`, and both commands on a million results.
+
+It takes the model that `quality.py` has left. The million repeats its results under new ids.
+"""
+
+import hashlib
+import tempfile
+import time
+import tracemalloc
+from statistics import median
+
+from common import REPORTED, Bench, parser, table
+from sqlalchemy import func, insert, select, update
+
+from indexing.agents.meta import MetaAgent
+from indexing.formats.reading import read_records
+from orchestrator.inspection import alarm, inspect_job
+from orchestrator.ledger import Ledger, schema
+from orchestrator.local import run_here
+from schlagwerk.explaining import explain
+from schlagwerk.models import current_model
+from schlagwerk.settings import load_settings
+
+JOBS = 10
+
+
+def healthy_runs(ledger, settings, records):
+    """The findings of one job after another."""
+    model, size = current_model(settings), len(records) // JOBS
+    for start in range(0, len(records), size):
+        job = ledger.jobs.open(str(start), ["dev"], model.version, settings.config)
+        job = ledger.jobs.take_in(job, records[start : start + size], settings.batch_size)
+        run_here(ledger, job, MetaAgent(model, settings.config), None, lambda job: None)
+        yield from inspect_job(ledger, ledger.jobs.get(job.id)).findings
+
+
+def id_of(position):
+    return hashlib.sha1(str(position).encode()).hexdigest()[:10]
+
+
+def repeated(ledger, size):
+    first = ledger.jobs.get(1)
+    job = ledger.jobs.open("repeated", ["dev"], first.model, first.config)
+    query = select(schema.results, schema.records.c.record).join(schema.records, schema.SAME_RECORD)
+    with ledger.database.reading() as connection:
+        rows = [row._asdict() for row in connection.execute(query)]
+    for start in range(0, size, len(rows)):
+        copies = [
+            row | {"job": job.id, "position": place, "record_id": id_of(place)}
+            for place, row in enumerate(rows, start)
+        ]
+        with ledger.database.writing() as connection:
+            for own in (schema.records, schema.results):
+                connection.execute(insert(own), copies)
+    accepted = size * sum(row["decision"] == "accept" for row in rows) // len(rows)
+    with ledger.database.writing() as connection:
+        counts = {"total": size, "accept": accepted, "review": size - accepted}
+        connection.execute(update(schema.jobs).where(schema.jobs.c.id == job.id).values(counts))
+    return ledger.jobs.get(job.id)
+
+
+def milliseconds(work, times):
+    spans = []
+    for number in range(times):
+        started = time.perf_counter()
+        work(number)
+        spans.append(time.perf_counter() - started)
+    return round(1000 * median(spans))
+
+
+def measure(settings, ledger, records, size):
+    findings = list(healthy_runs(ledger, settings, records))
+    yield f"Findings in {JOBS} healthy jobs", len(findings)
+    with ledger.database.reading() as connection:
+        for column in (schema.results.c.trace, schema.results.c.result, schema.records.c.record):
+            mean = connection.scalar(select(func.avg(func.length(column))))
+            yield f"Bytes for a {column.name}", round(mean)
+    job = repeated(ledger, size)
+    yield "Explain, ms", milliseconds(lambda n: explain(settings, ledger, id_of(997 * n)), 100)
+    yield "The check after a job, ms", milliseconds(lambda _: alarm(ledger, job), 100)
+    yield "Inspect, ms", milliseconds(lambda _: inspect_job(ledger, job), 3)
+    tracemalloc.start()
+    inspect_job(ledger, job)
+    yield "Inspect, MB allocated at most", tracemalloc.get_traced_memory()[1] // 2**20
+
+
+def main():
+    own = parser(__doc__)
+    own.add_argument("--size", type=int, default=1_000_000)
+    bench = Bench(arguments := own.parse_args(), "default")
+    settings = load_settings(home=bench.folder / "home")
+    records = list(read_records([bench.dev]))[:REPORTED]
+    with tempfile.TemporaryDirectory(dir=bench.folder) as folder:
+        ledger = Ledger(f"sqlite:///{folder}/ledger.sqlite")
+        table(["", f"{arguments.size:,}"], list(measure(settings, ledger, records, arguments.size)))
+
+
+if __name__ == "__main__":
+    main()

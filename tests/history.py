@@ -1,0 +1,44 @@
+"""Jobs that run in the test's own process, for what reads them afterwards."""
+
+import os
+import uuid
+
+import pytest
+
+from indexing.agents.meta import MetaAgent
+from indexing.formats.reading import read_records
+from orchestrator.ledger import Ledger
+from orchestrator.local import run_here
+from schlagwerk import Schlagwerk, language_model, sources
+from schlagwerk.models import current_model
+from schlagwerk.settings import load_settings
+from tests.library import Library, write_lines
+
+
+class Past:
+    def __init__(self, installation):
+        self.installation, self.api, self.invented = installation, Schlagwerk(), Library()
+        self.ledger = Ledger(load_settings().ledger_url)
+        self.invented.random.seed(7)  # the same headings, and other records than in training
+
+    def records(self, count, prefix="r", **changes):
+        return [own | changes for own in self.invented.records(count, prefix)]
+
+    def run(self, entries, **given):
+        settings = load_settings(**given)
+        model, config = current_model(settings), settings.config
+        path = write_lines(self.installation.folder / "input.jsonl", entries)
+        job = self.ledger.jobs.open(uuid.uuid4().hex, [path.name], model.version, config)
+        job = self.ledger.jobs.take_in(job, read_records([path]), 200)
+        meta = MetaAgent(model, config)
+        meta.search.researcher = sources.researcher(settings, config.sources)
+        run_here(self.ledger, job, meta, language_model.client(settings, config), lambda job: None)
+        return self.ledger.jobs.get(job.id)
+
+
+@pytest.fixture
+def past(trained, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("SCHLAGWERK_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("SCHLAGWERK_HOME", str(trained.home))
+    return Past(trained)

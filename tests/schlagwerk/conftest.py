@@ -1,0 +1,1 @@
+from tests.history import past  # noqa: F401
