@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from indexing.agents.meta import MetaAgent
 from indexing.errors import SchlagwerkError
 from indexing.model.loading import open_model
 from indexing.model.store import ModelStore
@@ -122,6 +123,8 @@ def _ledger(settings: Settings) -> Verdicts:
 
 def _model(settings: Settings) -> Verdicts:
     model = open_model(ModelStore(settings.models))
+    for config in _configs(settings):
+        MetaAgent(model, config)  # it raises for a broken plugin, block list or specialist
     if model.calibrated:
         yield "ok", f"{model.version}, with {count(len(model.vocabulary), 'heading')}."
     else:

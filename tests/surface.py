@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from indexing.evaluation.evaluation import Evaluation
 from indexing.formats.names import EXTENSIONS
 from indexing.formats.sheets import COLUMNS
+from indexing.plugins.installed import GROUP
 from orchestrator.inspection.findings import Inspection
 from orchestrator.ledger import Ledger
 from schlagwerk import cli, doctor
@@ -26,7 +27,10 @@ from workers.cluster import Cluster, find_server
 LISTING = Path(__file__).with_name("surface.txt")
 HOMES = Path(__file__).with_name("homes")
 MODULES = ("schlagwerk", "schlagwerk.plugins")
-INTERNAL = re.compile(r"\b(Record\.(marc|pica)|Query\.(text|earlier)|Hits\.\w+)\b")
+INTERNAL = re.compile(
+    r"\bRecord\.(marc|pica)|Query\.(text|earlier|strategy)|Hits\.|Context\("
+    r"|SearchStrategy\.(?!iteration)"
+)
 
 
 def commands(command=cli.schlagwerk, name="schlagwerk"):
@@ -158,6 +162,7 @@ def promises():
                 f"{end} is {name}" for name, own in EXTENSIONS.items() for end in own if end
             ),
             "python": (line for name in MODULES for line in python_names(import_module(name))),
+            "plugins": [f"entry point group {GROUP}"],
             "metric": list(metrics(home)),
             "queue": (own for own in QUEUES if not own.startswith("plugin.")),
             "home": sorted(path.name for path in HOMES.glob("*.tar.xz")),

@@ -18,7 +18,7 @@ from indexing.files import locking
 from schlagwerk.cli import schlagwerk
 from schlagwerk.settings import Settings
 from tests.catalogues import binary, marc
-from tests.conftest import EXAMPLES, ROOT
+from tests.conftest import EXAMPLES, ROOT, load
 from tests.library import read_lines
 from tests.manual import PAGES, blocks, commands
 from tests.publishers import publishing
@@ -32,6 +32,7 @@ NOT_RUN = {
     r"backup|^mkdir -p \"\$SCHLAGWERK_HOME": "test_jobs.py runs these very lines",
     r"^python (benchmarks/|-m tests)|^make ": "these are for a checkout, and take long",
 }
+AFTER_A_JOB = ("review.md", "explain.md", "inspect.md", "api.md")
 WEB = "127.0.0.1:8000"
 PACKAGES = ("schlagwerk", "orchestrator", "tasks", "workers", "indexing")
 
@@ -68,7 +69,7 @@ def test_each_command_is_one_of_the_command_line(page):
 @each(PAGES)
 def test_each_settings_file_is_valid(page):
     for text in blocks(page, "toml"):
-        if "project" not in (values := tomllib.loads(text)):  # that is a pyproject.toml
+        if "project" not in (values := tomllib.loads(text)):  # or it is a pyproject.toml
             Settings(**values).plans()
 
 
@@ -135,7 +136,8 @@ def files_of_a_library(library, published):
     new, old = read_lines(library.new), read_lines(EXAMPLES / "indexed.jsonl")
     names = {"1": "100 1# $aLovelace, Ada", "2": "110 2# $aStadtwerke Ulm"}
     authorities = (marc(n, "", own, leader="00000nz  a2200000n  4500") for n, own in names.items())
-    backlog = titles(record | {"subjects": []} for record in new[:20])
+    doubtful = {"id": "1883481961", "title": "Führung", "abstract": ""}
+    backlog = titles([doubtful, *(record | {"subjects": []} for record in new[:20])])
     return {
         "backlog.mrc": backlog,
         "drop/today.mrc": backlog,
@@ -226,14 +228,17 @@ def reader(page, empty, installed, library, server, redis_server, request):
 
 
 @pytest.mark.slow
-@each([page for page in PAGES if any(map(is_run, commands(page)))])
+@each([page for page in PAGES if any(map(is_run, commands(page))) or blocks(page, "python")])
 def test_the_commands_run_in_their_order(page, reader, library):
     installation, lines = reader.installation, list(filter(is_run, commands(page)))
     if not any(line.startswith("schlagwerk setup") for line in lines):
         shutil.copytree(library.home, installation.home)
+        load(installation.store, library.vocabulary, EXAMPLES / "vocabulary.jsonl")
     for text in blocks(page, "toml") if page.name == "nightly.md" else ():
         (installation.folder / "schlagwerk.toml").write_text(reader.own(text))
-    if page.name == "review.md":
+    if page.name in AFTER_A_JOB:
         reader.type("schlagwerk enrich backlog.mrc -o enriched.mrc --workers 0")
     for line in lines:
         reader.type(line)
+    for text in blocks(page, "python"):
+        reader.type(shlex.join(["python", "-c", text]))

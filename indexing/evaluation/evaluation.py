@@ -34,7 +34,7 @@ class Evaluation(BaseModel):
 
 def testable(records: Iterable[Record], model: Model, left_out: Counter[str]) -> Iterator[Record]:
     """The records that can judge the model. The others are counted in `left_out`."""
-    known = model.training["fingerprints"] if model.training else np.zeros(0, np.uint64)
+    known = model.fingerprints()
     for record in records:
         prints = np.array(fingerprints(record), np.uint64)
         record = record.model_copy(

@@ -106,6 +106,11 @@ def test_doctor_names_each_fault_with_its_remedy(empty, broker, server):
     assert [remedy for remedy in remedies if remedy not in said] == []
 
 
+def test_doctor_finds_what_would_stop_a_job(untrained):
+    (untrained.folder / "schlagwerk.toml").write_text('[specialists.law]\nclasses = ["ddc 34"]\n')
+    assert "train --specialist law" in untrained.run("doctor", status=1).out
+
+
 @pytest.mark.parametrize(("service", "remedy"), [("web", "account add"), ("flower", "PASSWORD")])
 def test_another_address_than_loopback_needs_a_password(empty, service, remedy):
     assert remedy in empty.run(service, "--host", "0.0.0.0", status=2).err
