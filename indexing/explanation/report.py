@@ -105,8 +105,8 @@ def _analysis(result: Result, _: Voice) -> Iterator[str]:
         evidence = "; ".join(_.said(own.detail) for own in subject.evidence)
         yield f"{_.scored([subject], result.calibrated)}{': ' * bool(evidence)}{evidence}."
     for scheme, entries in result.classes.items():
-        for entry in (own for own in entries if own.selected):
-            yield f"{_.notation(scheme, entry)} ({_.score(entry.score, entry.calibrated)})."
+        if classes := [_.notation(own) for own in entries if own.selected]:
+            yield f"{scheme.upper()}: {'; '.join(classes)}."
 
 
 def _gaps(result: Result, trace: Trace | None, _: Voice) -> Iterator[str]:

@@ -55,7 +55,7 @@ def _doubt(result: Result, _: Voice) -> str:
         return _("It was doubtful {}.", _(", and ").join(doubts))
     if is_accepted:
         return _("No heading was in serious doubt.")
-    return _("No single heading was in doubt, but together they may not say enough.")
+    return _("No single heading was in doubt, but the result as a whole was.")
 
 
 def _decided(result: Result, rounds: int, _: Voice) -> str:

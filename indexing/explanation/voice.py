@@ -30,8 +30,9 @@ class Voice:
             f"{self.quoted([own.label])} ({self.score(own.score, calibrated)})" for own in subjects
         )
 
-    def notation(self, scheme: str, entry: Class) -> str:
-        return f"{scheme.upper()} {entry.notation} {entry.caption or ''}".rstrip()
+    def notation(self, entry: Class) -> str:
+        name = f"{entry.notation} {entry.caption or ''}".rstrip()
+        return f"{name} ({self.score(entry.score, entry.calibrated)})"
 
 
 ENGLISH = Voice()

@@ -139,7 +139,7 @@ document.addEventListener("keydown", (event) => {
   const { target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || $("dialog[open]")) return;
   if (target === field) typeKey(event);
-  else if (!target.closest(".filter, .top") && !(event.key === "Enter" && target.matches("a, button"))) deskKey(event);
+  else if (!target.closest("main > .filter, .top") && !(event.key === "Enter" && target.matches("a, button"))) deskKey(event);
 });
 
 desk.addEventListener("submit", (event) => {
