@@ -1,10 +1,12 @@
 """What the benchmarks share: their folders, the command, and the reference scorer."""
 
 import argparse
+import ctypes
 import gzip
 import itertools
 import json
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -14,6 +16,7 @@ from pathlib import Path
 import psutil
 
 REPORTED = 5000
+PR_SET_CHILD_SUBREAPER = 36
 COMMAND = Path(sys.executable).with_name("schlagwerk")
 
 
@@ -44,6 +47,15 @@ def table(header, rows):
     print(flush=True)
 
 
+def _adopt_orphans():
+    """Workers that outlive their parent become our children, so that their CPU time counts."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+
+
+def _spent():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 class Bench:
     """One home folder. A step that has run there before is not run again."""
 
@@ -60,23 +72,32 @@ class Bench:
         return write(self.folder / "vocabulary.jsonl", headings)
 
     def step(self, name, *arguments):
-        """Run the command, and return its seconds and the peak PSS of all its processes in MB."""
+        """Run the command unless it has run before, and return its cost."""
         cost = self.folder / f"{name}.cost.json"
         if not cost.exists():
-            environment = os.environ | {"SCHLAGWERK_HOME": str(self.folder / "home")}
-            started, peak = time.monotonic(), 0
-            process = psutil.Popen([COMMAND, *map(str, arguments)], env=environment)
-            while process.poll() is None:
-                with suppress(psutil.Error):
-                    family = [process, *process.children(recursive=True)]
-                    peak = max(peak, sum(member.memory_full_info().pss for member in family))
-                with suppress(psutil.TimeoutExpired):
-                    process.wait(1)
-            if process.returncode:
-                sys.exit(f"{name} failed")
-            seconds = round(time.monotonic() - started, 1)
-            cost.write_text(json.dumps({"seconds": seconds, "peak_mb": peak // 2**20}))
+            cost.write_text(json.dumps(self.run([COMMAND, *arguments])))
         return json.loads(cost.read_text())
+
+    def run(self, command, memory=True, **variables):
+        """Its seconds, the CPU seconds of all its processes, and their peak PSS in MB.
+
+        Reading the PSS takes time from the command, so a run for speed goes without.
+        """
+        _adopt_orphans()
+        environment = os.environ | {"SCHLAGWERK_HOME": str(self.folder / "home")} | variables
+        started, before, peak = time.monotonic(), _spent(), 0
+        process = subprocess.Popen(list(map(str, command)), env=environment)
+        while memory and process.poll() is None:
+            with suppress(psutil.Error):
+                family = psutil.Process().children(recursive=True)
+                peak = max(peak, sum(member.memory_full_info().pss for member in family))
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(1)
+        if process.wait():
+            sys.exit(f"{' '.join(process.args)} failed")
+        seconds = round(time.monotonic() - started, 2)
+        psutil.wait_procs(psutil.Process().children(), timeout=1)
+        return {"seconds": seconds, "cpu_s": round(_spent() - before, 2), "peak_mb": peak // 2**20}
 
     def enrich(self, name, source, *options):
         output = self.folder / f"{name}.out.jsonl"

@@ -1,6 +1,7 @@
 """Keeps a bounded window of a job's batches in flight, and sends lost ones again."""
 
 import logging
+import math
 from contextlib import suppress
 
 from orchestrator.ledger import Ledger
@@ -15,7 +16,7 @@ from workers.queues import BACKLOG, INTERACTIVE, NIGHTLY, waiting_boards
 from workers.resources import site
 from workers.roster import members
 
-BATCHES_PER_PROCESS = 2
+BATCHES_PER_PROCESS = 1.5
 SMALL_JOB = 2000
 GRACE = 3
 """Seconds between a batch's claim in the ledger and its board."""
@@ -45,7 +46,7 @@ def _ticket(job: Job, batch: Batch) -> Ticket:
 def _window(job: Job) -> int:
     needed = set(queues_for(job.config))
     processes = sum(m.processes for m in members(site().broker.client) if needed & {*m.queues})
-    return BATCHES_PER_PROCESS * max(processes, 1)
+    return math.ceil(BATCHES_PER_PROCESS * max(processes, 1))
 
 
 def dispatch(ledger: Ledger, job: Job) -> None:

@@ -15,7 +15,9 @@ from workers.problems import forget_problem, problem_of
 from workers.resources import site
 from workers.roster import members, unserved
 
-POLL, SWEEP_EVERY = 0.1, 1.0
+SOON, LATER, SWEEP_EVERY = 0.05, 0.5, 1.0
+LAST_RECORDS = 1000
+"""From so few on, the end is looked for often."""
 STALL = 10
 OUTAGE_PATIENCE = 600
 
@@ -56,7 +58,7 @@ def run_on_workers(ledger: Ledger, job: Job, watch: Callable[[Job], object]) -> 
                 sweep(ledger, [job])
                 swept, answered, is_out = now, now, False
                 warn(obstacle(broker, job) if problem or now - moved > STALL else None)
-            time.sleep(POLL)
+            time.sleep(SOON if (job.total or 0) - done <= LAST_RECORDS else LATER)
             job = ledger.jobs.get(job.id)
         except (*BROKER_ERRORS, Outage) as error:
             cause = error if isinstance(error, Outage) else f"The broker at {broker} fails: {error}"

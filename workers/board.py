@@ -4,7 +4,6 @@ import math
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any
 
 import redis
@@ -14,6 +13,7 @@ from indexing.agents.case import Case, family_of
 from indexing.settings import AgenticConfig
 from workers.board_pages import STEPS, Page, read_page, write_page
 
+KNOWN_BOARDS = 3
 LEASE = 600
 """Seconds after which a board expires that nobody renews."""
 
@@ -93,10 +93,8 @@ class Withdrawn(Exception):
     """The batch is finished, or has been sent anew."""
 
 
-@lru_cache(maxsize=5)
-def _known_pages(board: str) -> dict[str, Page]:
-    """A page never changes, so a process need not fetch one that it has written or read."""
-    return {}
+_known: dict[str, dict[str, Page]] = {}
+"""By board. A page never changes, so a process need not fetch one that it has written or read."""
 
 
 class Board:
@@ -112,7 +110,7 @@ class Board:
 
     def close(self) -> None:
         self._client.unlink(self._key)
-        _known_pages(self._key).clear()
+        _known.pop(self._key, None)
 
     @contextmanager
     def enter(self, task: str) -> Iterator[Order]:
@@ -157,13 +155,20 @@ class Board:
         return cases
 
     def _pages(self, wanted: dict[str, str]) -> dict[str, Page]:
-        known = _known_pages(self._key)
+        known = self._known_pages()
         if missing := [field for field in wanted if field not in known]:
             for field, content in zip(missing, self._client.hmget(self._key, missing), strict=True):
                 if content is None:
                     raise Withdrawn
                 known[field] = read_page(wanted[field], content)
         return known
+
+    def _known_pages(self) -> dict[str, Page]:
+        if self._key not in _known:
+            still_open = [board for board in _known if self._client.exists(board)]
+            for board in _known.keys() - set(still_open[1 - KNOWN_BOARDS :]):
+                del _known[board]
+        return _known.setdefault(self._key, {})
 
     def step(
         self, task: str, names: Collection[str], work: Callable[[list[Case]], Outcome]
@@ -176,7 +181,7 @@ class Board:
             outcome = work(cases)
             arguments: list[object] = [LEASE, step, outcome.model_dump_json()]
             for name, page in _changes(cases, loaded).items():
-                _known_pages(self._key)[field := f"{name} {uuid.uuid4().hex[:12]}"] = page
+                self._known_pages()[field := f"{name} {uuid.uuid4().hex[:12]}"] = page
                 arguments += [field, write_page(name, page)]
             if (done := self._client.eval(_COMMIT, 1, self._key, *arguments)) is None:
                 raise Withdrawn
