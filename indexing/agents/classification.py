@@ -90,7 +90,7 @@ class ClassificationAgent(BaseAgent[str, Classes]):
             if isinstance(classifier, LearnedClassifier):
                 proposals = classifier.classify(cases, rankings)
             else:
-                proposals = list(map(classifier.classify, cases, rankings, known))
+                proposals = classifier.classify(cases, rankings, known)
             for own, proposed in zip(known, proposals, strict=True):
                 own[scheme] = proposed
         return known

@@ -15,7 +15,8 @@ from indexing.training.corpus import Corpus
 from indexing.training.work import Work
 
 SMALLEST_WEIGHT = 0.08
-NEVER = -100.0
+NO_CHANCE = -100.0
+"""The bias of a heading that nothing was learned for."""
 
 
 def write_classifiers(corpus: Corpus, shelf: Shelf, work: Work) -> None:
@@ -44,7 +45,7 @@ def write_classifiers(corpus: Corpus, shelf: Shelf, work: Work) -> None:
     own = Matrix(sparse.vstack(weights, format="csr").T)
     shape = own.shape[0], given.shape[0]
     shelf.put_matrix("to_headings", Matrix((own.data, seen[own.indices], own.indptr), shape=shape))
-    bias = np.full(given.shape[0], NEVER, np.float32)
+    bias = np.full(given.shape[0], NO_CHANCE, np.float32)
     bias[seen] = np.concatenate(biases)
     shelf["of_headings.bias"] = bias
 
@@ -62,7 +63,7 @@ def _fit(texts: Matrix, positives: Array, negatives: Array, slots: Array) -> tup
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import LinearSVC
 
-    nothing = Vector(np.zeros(0, np.int32), np.zeros(0, np.float32)), NEVER
+    nothing = Vector(np.zeros(0, np.int32), np.zeros(0, np.float32)), NO_CHANCE
     if not len(negatives):
         return nothing
     sample = texts[np.concatenate([positives, negatives])]

@@ -50,9 +50,12 @@ def with_training(store: ModelStore, now: Parts, learned: Parts) -> Parts:
 
 
 def go_live(store: ModelStore, learned: Parts) -> str:
-    parts = with_training(store, store.current_parts(), learned)
-    store.open(store.register(parts))  # a broken model never goes live
-    return store.publish(lambda now: with_training(store, now, learned))
+    def checked(now: Parts) -> Parts:
+        parts = with_training(store, now, learned)
+        store.open(store.register(parts))  # a broken model never goes live
+        return parts
+
+    return store.publish(checked)
 
 
 def _asides(size: int) -> list[Array]:

@@ -1,12 +1,12 @@
 """A class scheme's captions, and the concordances that lead from one scheme to another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from indexing.arrays import Array, Ragged, Shelf
+from indexing.arrays import Array, Matrix, Ragged, Shelf
 from indexing.records import Scheme
 from indexing.searches.terms import TermIndex, Vector, count_terms
 from indexing.text import Text
@@ -35,12 +35,13 @@ class Captions:
         self._captions = shelf.strings("captions")
         self._terms = TermIndex.load(shelf / "terms")
         self._postings, self._broader = shelf.matrix("postings"), shelf["broader"]
+        self.above = lru_cache(maxsize=20_000)(self._above)
         self._row = lru_cache(maxsize=50_000)(lambda name: int(self.notations.rows([name])[0]))
 
     def caption(self, notation: str) -> str | None:
         return self._captions[row] if (row := self._row(notation)) >= 0 else None
 
-    def above(self, notation: str) -> list[Entry]:
+    def _above(self, notation: str) -> list[Entry]:
         """The broader classes in the scheme's own hierarchy, the nearest first."""
         entries: list[Entry] = []
         row = self._row(notation)
@@ -48,11 +49,11 @@ class Captions:
             entries.append(Entry(self.notations[row], self._captions[row]))
         return entries
 
-    def similarity(self, texts: Sequence[Text], weights: Sequence[float]) -> Array:
-        """How like the weighted texts each caption is."""
-        vectors = Vector.rows(self._terms.matrix(Texts.of(texts)))
-        pairs = zip(vectors, weights, strict=True)
-        return np.asarray(sum(weight * vector.times(self._postings) for vector, weight in pairs))
+    def similarities(self, texts: Sequence[Text], mixtures: Matrix) -> Iterator[Array]:
+        """How like each mixture every caption is. A mixture is a row of weights for the texts."""
+        vectors = mixtures @ self._terms.matrix(Texts.of(texts))
+        vectors.sort_indices()
+        return (vector.times(self._postings) for vector in Vector.rows(vectors))
 
 
 def write_captions(entries: Sequence[Entry], shelf: Shelf) -> None:
