@@ -113,6 +113,8 @@ def test_a_specialists_model_is_a_part_of_the_version(run, trained, library, rec
     run_training(settings, list(read_records([indexed], None))[:150], "", False, "own")
     model = open_model(trained.store)
     assert model.version != library.model.version
+    alone = {kind: own for kind, own in trained.store.current_parts().items() if kind != "training"}
+    assert 0 < len(trained.store.open(trained.store.register(alone)).fingerprints()) < 300
     assert [r.subjects for r in run(model, records)] == [
         r.subjects for r in run(library.model, records)
     ]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from indexing.stages.way import BUILT_IN
 from tests.conftest import EXAMPLES
 from tests.library import read_lines, write_lines
 from tests.servers import wait_for
@@ -44,6 +45,7 @@ def test_each_agent_has_its_queue_and_searches_run_in_parallel(
     assert {(entry["task"].split(".")[0], entry["queue"]) for entry in log} == {
         (queue, queue) for queue in LOCAL_QUEUES
     }
+    assert not {entry["task"] for entry in log} & {"meta.finish", *(own.name for own in BUILT_IN)}
     assert on_workers == here(trained, library.new, *strict)
     doubtful = [
         n for n, result in enumerate(on_workers) if result["agent_iterations"]["search"] > 1
