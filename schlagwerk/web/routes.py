@@ -146,7 +146,7 @@ def results(
 @router.get("/explanations")
 def explanations(
     office: TheOffice,
-    id: Annotated[str, Query(max_length=LONGEST_TEXT)],
+    id: Annotated[str, Query(max_length=1000)],
     job: Annotated[Number, Query()] = 0,
     heading: Annotated[str, Query(max_length=200)] = "",
 ) -> list[Explanation]:
