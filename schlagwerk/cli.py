@@ -1,5 +1,6 @@
 """The command line. A command imports its libraries when it runs, so that help comes at once."""
 
+import gc
 import io
 import os
 import signal
@@ -50,6 +51,7 @@ def main() -> None:
     # Work is spread over processes. Threads in each would only get in each other's way.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = "1"
+    gc.set_threshold(50_000)  # a batch makes many small objects, and hardly a cycle
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)

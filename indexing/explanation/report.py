@@ -151,8 +151,7 @@ def _outputs(result: Result, trace: Trace) -> dict[str, list[dict[str, Any]]]:
         "plan": {
             "text_type": result.text_type,
             "strategy": result.strategy_used,
-            "complexity": trace.complexity,
-            "terms": trace.terms,
+            **trace.model_dump(exclude={"missing", "steps"}),
         },
         "search": {"missing": trace.missing},
         "keyword": {"headings": [subject.id for subject in selected(result)]},
