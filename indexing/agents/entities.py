@@ -4,14 +4,17 @@ Nothing has measured how often such a name is a subject. So it is proposed last 
 selected, and a title that clearly has one cannot be complete without a librarian.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from indexing.agents.case import Case
-from indexing.arrays import Array
+from indexing.arrays import Array, Ragged
 from indexing.model.model import Model
 from indexing.results import Evidence, Result, Subject
-from indexing.searches.lexical import match_names
+from indexing.searches.lexical import match_all
 from indexing.text import BREAK, CAPITAL, FORM, NUMBER, Text, fold, key
+from indexing.texts import Texts
 from indexing.vocabulary.names import Kind
 
 MOST = 3
@@ -31,8 +34,17 @@ class EntityFinder:
         )
         self._wanted, self._sends_to_review = model.ranked | ~blocked, sends_to_review
 
-    def apply(self, result: Result, case: Case) -> Result:
-        if not (found := self._find(case.plan.text.title())):
+    def apply(self, results: Sequence[Result], cases: Sequence[Case]) -> list[Result]:
+        titles = [case.plan.text.title() for case in cases]
+        limits = np.full(len(titles), NAMESAKES)
+        match = match_all(Texts.of(titles), self._names, limits, self._wanted)
+        order = match["text"].argsort(kind="stable")
+        rows = Ragged.grouped(order, match["text"][order], len(titles)).rows()
+        matches = ({signal: values[own] for signal, values in match.items()} for own in rows)
+        return list(map(self._add, results, cases, map(self._find, titles, matches)))
+
+    def _add(self, result: Result, case: Case, found: dict[int, tuple[bool, str]]) -> Result:
+        if not found:
             return result
         result, vocabulary = result.model_copy(), self._vocabulary
         named = [
@@ -57,9 +69,9 @@ class EntityFinder:
             result.decision, result.reason = "review", reason
         return result
 
-    def _find(self, title: Text) -> dict[int, tuple[bool, str]]:
+    def _find(self, title: Text, match: dict[str, Array]) -> dict[int, tuple[bool, str]]:
         """For the likeliest headings, whether the title clearly names them, and its words."""
-        match, names = match_names(title, self._names, NAMESAKES, self._wanted), self._names
+        names = self._names
         headings = names.heading[match["name"]]
         is_other = ~self._ranked[headings]
         sound = match["capital"] & ~match["scattered"] & (match["exactness"] > 0)

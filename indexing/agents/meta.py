@@ -93,14 +93,26 @@ class MetaAgent(Team):
         if memory and self.config.use_reviews:
             recall(records, cases, memory, self.draft)
         with traced("decide", cases):
-            return [self.draft(*own) for own in zip(records, cases, strict=True)]
+            return self._drafts(records, cases)
 
     def draft(self, record: Record, case: Case) -> Result:
         """The result that a record would get now."""
+        return self._drafts([record], [case])[0]
+
+    def _drafts(self, records: Sequence[Record], cases: Sequence[Case]) -> list[Result]:
+        record_at = {case.position: record for record, case in zip(records, cases, strict=True)}
+        results: dict[int, Result] = {}
+        for team, own in self.shares([case for case in cases if case.plan.searches]):
+            places = [case.position for case in own]
+            results |= zip(places, team.results([record_at[n] for n in places], own), strict=True)
+        return [
+            results.get(case.position) or self._unsearched(record, case)
+            for record, case in zip(records, cases, strict=True)
+        ]
+
+    def _unsearched(self, record: Record, case: Case) -> Result:
         if record.error:
             return Result.failure(record, record.error, self.model.version)
-        if case.plan.searches:
-            return self.in_charge(case).result(record, case)
         empty = Result(id="", title="", decision="review", reason=NO_TEXT, model=self.model.version)
         return with_history(empty, record, case)
 

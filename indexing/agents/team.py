@@ -103,8 +103,12 @@ class Team:
             return best
         return latest
 
-    def result(self, record: Record, case: Case) -> Result:
-        """The outcome with all other evidence applied."""
+    def results(self, records: Sequence[Record], cases: Sequence[Case]) -> list[Result]:
+        """The outcomes with all other evidence applied."""
+        results = list(map(self._result, records, cases))
+        return self._entities.apply(results, cases) if self._entities else results
+
+    def _result(self, record: Record, case: Case) -> Result:
         result = with_history(self.outcome(case), record, case)
         result.specialist = case.plan.specialist
         if (advice := case.advice) or case.findings or self.config.use_existing:
@@ -113,4 +117,4 @@ class Team:
                 hints += existing_hints(record, case, self.model)
             result.reflection_notes += [note for own in advice for note in own.reflection_notes]
             result = self._hinter.apply(with_sources(result, case), case, hints)
-        return self._entities.apply(result, case) if self._entities else result
+        return result
