@@ -107,7 +107,6 @@ def _serve(name: str, queues: Sequence[str], processes: int, private: bool) -> i
 
     # The collector then leaves the libraries' objects alone, and the children keep sharing them.
     gc.freeze()
-    gc.set_threshold(50_000)  # a batch makes many small objects, and hardly a cycle
     worker = app.Worker(
         hostname=name,
         queues=queues,

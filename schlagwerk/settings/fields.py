@@ -33,7 +33,7 @@ class Settings(Options, Library, Addresses):
     broker_url: str | None = None
     database_url: str | None = None
     workers: Annotated[int, Field(ge=0, le=256)] = Field(default_factory=_cores)
-    batch_size: Annotated[int, Field(ge=1, le=2000)] = 200
+    batch_size: Annotated[int, Field(ge=1, le=2000)] = 400
     semantic_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     llm_api_key: SecretStr | None = None
     remote_parallel: Annotated[int, Field(ge=1, le=64)] = 4
