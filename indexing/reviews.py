@@ -76,7 +76,8 @@ class Review(BaseModel):
 
 def make_review(choice: Choice, reviewer: str, result: Result | None, model: "Model") -> Review:
     """Every heading must be in the vocabulary or among the proposals."""
-    from indexing.agents.classification import described  # the ledger opens without the agents
+    from indexing.agents.case import Proposal  # the ledger opens without the agents
+    from indexing.agents.conclusion import described
 
     proposals = {subject.id: subject for subject in result.subjects} if result else {}
     by_hand = [Evidence(source="review", detail=f"chosen by {reviewer}")]
@@ -103,7 +104,8 @@ def make_review(choice: Choice, reviewer: str, result: Result | None, model: "Mo
         subjects=list({subject.id: subject for subject in subjects.values()}.values()),
         classes={
             scheme: [
-                described(model, scheme, own, 1, True, False) for own in _valid(scheme, written)
+                described(model, scheme, Proposal(own, 1, True, False))
+                for own in _valid(scheme, written)
             ]
             for scheme, written in choice.classes.items()
             if written

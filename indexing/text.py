@@ -96,7 +96,7 @@ def tokens(string: str) -> list[str]:
     return _TOKEN.findall(unicodedata.normalize("NFC", string))
 
 
-@lru_cache(maxsize=150_000)
+@lru_cache(maxsize=100_000)
 def _analyse(token: str) -> bytes:
     """A token's keys and flags, packed so that a whole text is one join."""
     if not token[0].isalnum():

@@ -1,7 +1,7 @@
 """One record on its way through the agents, and what each of them has found."""
 
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -11,7 +11,7 @@ from indexing.arrays import Packed
 from indexing.hints import Hints
 from indexing.records import Record, Scheme
 from indexing.remote.findings import Findings, Passage, Work
-from indexing.results import Class, Result
+from indexing.results import Result
 from indexing.searches.base import Hits
 from indexing.text import Text
 from indexing.trace import Step
@@ -67,9 +67,16 @@ class Keywords(BaseModel):
     selected: list[int]
 
 
+class Proposal(NamedTuple):
+    notation: str
+    score: float
+    selected: bool
+    calibrated: bool
+
+
 class Classes(BaseModel):
-    proposed: dict[Scheme, list[Class]]
-    broader: dict[Scheme, Class]
+    proposed: dict[Scheme, list[Proposal]]
+    broader: dict[Scheme, Proposal]
     heading: int | None = None
     """The record's first heading when they were chosen."""
 

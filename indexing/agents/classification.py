@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from itertools import islice
 
 from indexing.agents.base import BaseAgent
-from indexing.agents.case import AgentResult, Case, Classes
+from indexing.agents.case import AgentResult, Case, Classes, Proposal
 from indexing.classes.learned import LearnedClassifier, Proposals
 from indexing.model.model import Model
 from indexing.ranking.rankers import Ranking
 from indexing.records import SCHEMES, Scheme
-from indexing.results import Class
 from indexing.settings import AgenticConfig
 from indexing.vocabulary.notations import ancestors, is_assignable, top_level
 
@@ -23,21 +22,6 @@ def diversity(classes: Sequence[tuple[Scheme, str]]) -> float:
     """The share of different main classes among the notations."""
     main = {(scheme, top_level(scheme, notation)) for scheme, notation in classes}
     return len(main) / max(len(classes), 1)
-
-
-def described(
-    model: Model, scheme: Scheme, notation: str, score: float, selected: bool, calibrated: bool
-) -> Class:
-    captions = model.captions.get(scheme)
-    return Class(
-        notation=notation,
-        caption=captions.caption(notation) if captions else None,
-        under=[entry.caption for entry in captions.above(notation)[::-1]] if captions else [],
-        score=round(score, 4),
-        selected=selected,
-        calibrated=calibrated,
-        evidence=[],  # a default would be copied, which takes longer
-    )
 
 
 def _first_heading(case: Case) -> int | None:
@@ -119,14 +103,19 @@ class ClassificationAgent(BaseAgent[str, Classes]):
         for scheme, entries in classes.proposed.items():
             if scores[scheme] == [entry.score for entry in entries]:
                 continue
-            for entry, score in zip(entries, scores[scheme], strict=True):
-                entry.score, entry.calibrated = round(score, 4), entry.calibrated and calibrated
+            entries[:] = [
+                entry._replace(score=round(score, 4), calibrated=entry.calibrated and calibrated)
+                for entry, score in zip(entries, scores[scheme], strict=True)
+            ]
             entries.sort(key=lambda entry: -entry.score)
             selected = self._select(scheme, [(entry.notation, entry.score) for entry in entries])
-            for entry in entries:
-                entry.selected = self._by_spec or entry.notation in selected
+            entries[:] = [
+                entry._replace(selected=self._by_spec or entry.notation in selected)
+                for entry in entries
+            ]
             if broader := classes.broader.get(scheme):
-                broader.selected = not any(entry.selected for entry in entries)
+                is_needed = not any(entry.selected for entry in entries)
+                classes.broader[scheme] = broader._replace(selected=is_needed)
         return self._measure(classes)
 
     def _select(self, scheme: Scheme, proposals: Proposals) -> dict[str, float]:
@@ -139,9 +128,9 @@ class ClassificationAgent(BaseAgent[str, Classes]):
             implied |= {entry.notation for notation in sure for entry in captions.above(notation)}
         return {notation: score for notation, score in sure.items() if notation not in implied}
 
-    def _class(self, scheme: Scheme, notation: str, score: float, selected: bool) -> Class:
+    def _class(self, scheme: Scheme, notation: str, score: float, selected: bool) -> Proposal:
         calibrated = self._model.classifiers[scheme].calibrated
-        return described(self._model, scheme, notation, score, selected, calibrated)
+        return Proposal(notation, round(score, 4), selected, calibrated)
 
     def _diverse(self, classes: Classes) -> AgentResult[Classes]:
         """Drop the weakest classes that repeat a main class, until the rest is diverse enough."""

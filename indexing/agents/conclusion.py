@@ -2,10 +2,10 @@
 
 from pydantic import TypeAdapter
 
-from indexing.agents.case import Case
+from indexing.agents.case import Case, Classes, Proposal
 from indexing.model.model import Model
-from indexing.records import Record
-from indexing.results import Result, Subject
+from indexing.records import Record, Scheme
+from indexing.results import Class, Result, Subject
 
 DIGITS = 4
 _SUBJECTS = TypeAdapter(list[Subject])  # one call for all is twice as fast as one for each
@@ -15,15 +15,15 @@ _AGENTS = ("search", "keyword", "classification")
 def compose(case: Case, model: Model) -> Result:
     """The latest round's headings, classes and decision."""
     verdict, checks = case.validation.data, case.validation.quality_metrics
-    classes = case.classification.data if case.classification else None
+    classes = case.classification.data if case.classification else Classes(proposed={}, broader={})
     return Result(
         id="",
         title="",
         decision="accept" if verdict.accepted else "review",
         reason=verdict.reasoning,
         subjects=_subjects(case, model),
-        classes=classes.proposed if classes else {},
-        broader_classes=classes.broader if classes else {},
+        classes={s: [described(model, s, e) for e in own] for s, own in classes.proposed.items()},
+        broader_classes={s: described(model, s, entry) for s, entry in classes.broader.items()},
         calibrated=model.calibrated and case.plan.is_calibrated,
         search_coverage=round(checks["coverage"], DIGITS),
         keyword_confidence=round(case.keyword.confidence, DIGITS),
@@ -57,6 +57,19 @@ def with_history(result: Result, record: Record, case: Case) -> Result:
         iterations["llm"], history["llm"] = len(state.opinions), state.use
         notes += state.notes
     return result.model_copy(update=history)
+
+
+def described(model: Model, scheme: Scheme, proposal: Proposal) -> Class:
+    captions, notation = model.captions.get(scheme), proposal.notation
+    return Class(
+        notation=notation,
+        caption=captions.caption(notation) if captions else None,
+        under=[entry.caption for entry in captions.above(notation)[::-1]] if captions else [],
+        score=proposal.score,
+        selected=proposal.selected,
+        calibrated=proposal.calibrated,
+        evidence=[],  # a default would be copied, which takes longer
+    )
 
 
 def _subjects(case: Case, model: Model) -> list[Subject]:

@@ -7,9 +7,9 @@ makes a record accepted. To an accepted one it adds only the evidence, unless a 
 import math
 from collections import defaultdict
 
-from indexing.agents.case import Case
-from indexing.agents.classification import EACH_SCHEME, SURE, described
-from indexing.agents.conclusion import DIGITS
+from indexing.agents.case import Case, Proposal
+from indexing.agents.classification import EACH_SCHEME, SURE
+from indexing.agents.conclusion import DIGITS, described
 from indexing.arrays import Array
 from indexing.hints import ClassHint, Hints
 from indexing.model.model import Model
@@ -104,7 +104,7 @@ class Hinter:
             if not own or (is_settled and entry is None):
                 continue
             if entry is None:
-                entry = described(self._model, scheme, notation, 0, False, False)
+                entry = described(self._model, scheme, Proposal(notation, 0, False, False))
                 result.classes[scheme] = [*entries, entry]
             entry.evidence += [hint.evidence for hint in own]
             if not is_settled:

@@ -6,8 +6,8 @@ from indexing.consultation.asking import NAME_BYTES, Asker
 from indexing.llm.prompts import clipped
 from indexing.llm.questions import Answers
 from indexing.llm.replies import fields, one_of, several
+from indexing.model.model import Model
 from indexing.records import Scheme
-from indexing.vocabulary.headings import Vocabulary
 
 AT_ONCE = 10
 MOST_CHOSEN = 4
@@ -17,8 +17,9 @@ SETTLED, HOPELESS = 0.7, 0.05
 
 
 class ClassAdviser:
-    def __init__(self, vocabulary: Vocabulary, asker: Asker) -> None:
-        self._labels, self._asker = vocabulary.labels, asker
+    def __init__(self, model: Model, asker: Asker) -> None:
+        self._labels, self._asker = model.vocabulary.labels, asker
+        self._captions = model.captions
 
     def unasked(self, case: Case) -> dict[tuple[Scheme, str], str]:
         """The candidates that the model has not seen yet, with their captions."""
@@ -26,13 +27,17 @@ class ClassAdviser:
             return {}
         seen = {entry for own in case.consultation.class_opinions for entry in own.shown}
         return {
-            (scheme, entry.notation): entry.caption or ""
+            (scheme, entry.notation): self._caption(scheme, entry.notation)
             for scheme, own in case.classification.data.proposed.items()
             if not own[0].calibrated or own[0].score < SETTLED
             for entry in own
             if (not entry.calibrated or entry.score >= HOPELESS)
             and (scheme, entry.notation) not in seen
         }
+
+    def _caption(self, scheme: Scheme, notation: str) -> str:
+        captions = self._captions.get(scheme)
+        return (captions.caption(notation) if captions else None) or ""
 
     def choose(self, case: Case, llm: Answers) -> None:
         """Ask about the next set of candidates."""

@@ -39,7 +39,7 @@ class Consultant:
         asker = Asker(config)
         headings = HeadingAdviser(model.vocabulary, asker, config.llm_voters)
         terms = TermAdviser(model, asker, reviser.keyword.blocked | ~model.ranked)
-        self._classes = ClassAdviser(model.vocabulary, asker)
+        self._classes = ClassAdviser(model, asker)
         self._advisers: dict[Topic, Callable[[Case, Answers], None]] = {
             "terms": terms.plan,
             "gaps": terms.fill_gaps,

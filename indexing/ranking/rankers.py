@@ -18,6 +18,8 @@ WORTH_WRITING = 0.42
 WORTH_NAMING = 0.1
 MOST_SELECTED = 8
 SECOND_LOOK = 30
+AT_ONCE = 140
+"""Records whose features are in memory together."""
 
 
 class Ranking(NamedTuple):
@@ -104,8 +106,8 @@ class TrainedRanker:
         rankings: dict[int, Ranking] = {}
         for is_widened in (False, True):
             own = [n for n, c in enumerate(cases) if ("search.widening" in c.results) == is_widened]
-            if own:
-                rankings |= zip(own, self._rank([cases[n] for n in own], is_widened), strict=True)
+            for part in (own[start : start + AT_ONCE] for start in range(0, len(own), AT_ONCE)):
+                rankings |= zip(part, self._rank([cases[n] for n in part], is_widened), strict=True)
         return [rankings[place] for place in range(len(cases))]
 
     def _rank(self, cases: Sequence[Case], is_widened: bool) -> list[Ranking]:

@@ -34,7 +34,7 @@ class WideningSearch(Search):
 
     def __init__(self, vocabulary: Vocabulary, ranked: Array) -> None:
         self._vocabulary, self._names, self._ranked = vocabulary, vocabulary.names, ranked
-        self._parts = lru_cache(maxsize=20_000)(self._split)
+        self._parts = lru_cache(maxsize=10_000)(self._split)
 
     def is_due(self, strategy: SearchStrategy) -> bool:
         return strategy.iteration > 1
@@ -112,7 +112,7 @@ class WideningSearch(Search):
         return f"{relation} “{self._vocabulary.labels[via]}”"
 
 
-@lru_cache(maxsize=30_000)
+@lru_cache(maxsize=15_000)
 def _stem_key(part: str) -> int:
     return key(stem(part))
 

@@ -14,7 +14,8 @@ from indexing.searches.terms import Vector
 from indexing.training.corpus import Corpus
 from indexing.training.work import Work
 
-SMALLEST_WEIGHT = 0.08
+SMALLEST_WEIGHT = 0.15
+"""Tuned on TIB-SID: at 0.08 the table is three times as large and no better, at 0.22 it is worse."""
 NO_CHANCE = -100.0
 """The bias of a heading that nothing was learned for."""
 

@@ -3,13 +3,16 @@
 import numpy as np
 from scipy import sparse
 
-from indexing.arrays import Matrix, Shelf
+from indexing.arrays import Array, Matrix, Shelf
 from indexing.records import Scheme
 from indexing.searches.terms import AFFIX
 from indexing.training.corpus import Corpus, without_affixes
 from indexing.training.examples import fingerprints
 from indexing.vocabulary.headings import Vocabulary
 from indexing.vocabulary.notations import top_level
+
+FAINT = 0.2
+"""A term below this share of its record's strongest is left out: half of all, and none missed."""
 
 
 def write_tables(
@@ -35,7 +38,9 @@ def write_tables(
 
 def _write_catalogue(corpus: Corpus, shelf: Shelf) -> None:
     corpus.terms.only(corpus.terms.kinds != AFFIX).save(shelf / "terms")
-    shelf.put_matrix("postings", without_affixes(corpus.texts, corpus.terms).T)
+    texts = without_affixes(corpus.texts, corpus.terms)
+    floors = FAINT * texts.max(axis=1).toarray().ravel()
+    shelf.put_matrix("postings", _pruned(texts, floors.repeat(np.diff(texts.indptr))).T)
     shelf.put_matrix("title_postings", without_affixes(corpus.titles, corpus.terms).T)
     shelf.put_matrix("to_headings", corpus.headings)
     shelf.put_strings("ids", (record.id for record in corpus.records))
@@ -53,7 +58,7 @@ def _write_usage(corpus: Corpus, shelf: Shelf) -> None:
     )
 
 
-def _pruned(matrix: Matrix, least: float) -> Matrix:
+def _pruned(matrix: Matrix, least: Array | float) -> Matrix:
     matrix.data[matrix.data < least] = 0
     matrix.eliminate_zeros()
     return matrix
