@@ -15,7 +15,7 @@ from indexing.training.corpus import Corpus
 from indexing.training.work import Work
 
 SMALLEST_WEIGHT = 0.15
-"""Tuned on TIB-SID: at 0.08 the table is three times as large and no better, at 0.22 it is worse."""
+"""On TIB-SID 0.08 gives three times as many and ranks no better, and 0.22 ranks worse."""
 NO_CHANCE = -100.0
 """The bias of a heading that nothing was learned for."""
 

@@ -12,7 +12,7 @@ from indexing.vocabulary.headings import Vocabulary
 from indexing.vocabulary.notations import top_level
 
 FAINT = 0.2
-"""A term below this share of its record's strongest is left out: half of all, and none missed."""
+"""A term below this share of its record's strongest is left out. On TIB-SID none is missed."""
 
 
 def write_tables(
