@@ -21,7 +21,7 @@ SLOW_BATCH_SIZE = 20
 
 
 @dataclass(frozen=True)
-class Source:
+class Input:
     """What a job reads."""
 
     paths: Sequence[Path]
@@ -37,7 +37,7 @@ class Source:
 
 def open_job(
     ledger: Ledger,
-    source: Source,
+    source: Input,
     model: str,
     config: AgenticConfig,
     batch_size: int,

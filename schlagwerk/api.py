@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from indexing.agents.base import Observer
-from indexing.agents.meta import MetaAgent
 from indexing.explanation.report import Explanation, explain
 from indexing.formats.rows import clean
 from indexing.formats.texts import split_text
@@ -18,14 +17,14 @@ from indexing.results import Result
 from indexing.reviews import Choice, Review, make_review
 from indexing.trace import Trace
 from orchestrator.inspection.findings import Inspection
-from orchestrator.intake import Source, take_in
+from orchestrator.intake import Input, take_in
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.desk import Pile
 from orchestrator.ledger.reviews import Sheet
-from schlagwerk import explaining, inspecting, jobs, language_model, sources
+from schlagwerk import explaining, inspecting, jobs, language_model
 from schlagwerk.accounts import checked_name
 from schlagwerk.memory import memory_of
-from schlagwerk.models import current_model
+from schlagwerk.models import current_model, local_agent
 from schlagwerk.running import checked_model, read_job
 from schlagwerk.settings import Settings, load_settings
 from schlagwerk.status import Status, overview, status_of
@@ -73,7 +72,7 @@ class Schlagwerk:
         settings, ledger = self._settings, self._ledger
         model = checked_model(settings, None).version
         if isinstance(source, str | os.PathLike):
-            job = read_job(settings, ledger, Source([Path(source)]), model)
+            job = read_job(settings, ledger, Input([Path(source)]), model)
         else:
             job = ledger.jobs.open(uuid.uuid4().hex, ["API"], model, settings.config)
             job = take_in(ledger, job, source, settings.batch_size)
@@ -128,8 +127,7 @@ def index(
 def _traced(
     settings: Settings, records: Iterable[Record], observer: Observer | None = None
 ) -> Iterator[tuple[Result, Trace]]:
-    meta = MetaAgent(current_model(settings), settings.config, observer)
-    meta.search.researcher = sources.researcher(settings, settings.sources)
+    meta = local_agent(settings, current_model(settings), settings.config, observer)
     llm, rest = language_model.client(settings, settings.config), iter(records)
     while batch := list(itertools.islice(rest, settings.batch_size)):
         cases = meta.work_out(batch, llm)

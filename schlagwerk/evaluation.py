@@ -16,7 +16,7 @@ from indexing.files import check_output, replacing
 from indexing.records import Record
 from indexing.results import Result
 from indexing.settings import AgenticConfig
-from orchestrator.intake import Source, open_job
+from orchestrator.intake import Input, open_job
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.jobs import Job
 from schlagwerk.language_model import say_its_cost
@@ -34,7 +34,7 @@ _CAUSES = {
 
 
 @dataclass(frozen=True)
-class _Sample(Source):
+class _Sample(Input):
     """The part of a file that can judge the model."""
 
     kept: Sequence[Record] = ()
@@ -44,7 +44,7 @@ class _Sample(Source):
 
 
 def run_evaluation(
-    settings: Settings, source: Source, vocabulary: Path | None, report: Path | None, as_json: bool
+    settings: Settings, source: Input, vocabulary: Path | None, report: Path | None, as_json: bool
 ) -> None:
     settings = settings.changed(use_reviews=False)  # a review would give the answer away
     [file] = source.paths

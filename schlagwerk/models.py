@@ -1,10 +1,14 @@
-"""The models that this process has opened. A version never changes, so it is kept."""
+"""The models and agents of this process. A version never changes, so an opened one is kept."""
 
 from functools import lru_cache
 from pathlib import Path
 
+from indexing.agents.base import Observer
+from indexing.agents.meta import MetaAgent
 from indexing.model.model import Model
 from indexing.model.store import ModelStore
+from indexing.settings import AgenticConfig
+from schlagwerk import sources
 from schlagwerk.settings import Settings
 
 
@@ -19,3 +23,12 @@ def model_of(settings: Settings, version: str) -> Model:
 
 def current_model(settings: Settings) -> Model:
     return model_of(settings, ModelStore(settings.models).require_current())
+
+
+def local_agent(
+    settings: Settings, model: Model, config: AgenticConfig, observer: Observer | None = None
+) -> MetaAgent:
+    """It asks the outside sources itself, which on workers is left to tasks."""
+    meta = MetaAgent(model, config, observer)
+    meta.search.researcher = sources.researcher(settings, config.sources)
+    return meta

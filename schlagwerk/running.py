@@ -16,13 +16,14 @@ from indexing.results import Result
 from indexing.settings import Options
 from orchestrator.dispatch import withdraw
 from orchestrator.inspection import alarm
-from orchestrator.intake import Source, open_job
+from orchestrator.intake import Input, open_job
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.jobs import Job, State
 from orchestrator.local import run_here
 from orchestrator.waiting import run_on_workers
 from schlagwerk import language_model, sources
 from schlagwerk.locks import shared_broker
+from schlagwerk.models import local_agent, model_of
 from schlagwerk.progress import bar, count, say, tracked
 from schlagwerk.services import settle_at, start_workers
 from schlagwerk.settings import Settings
@@ -48,7 +49,7 @@ def checked_model(settings: Settings, vocabulary: Path | None) -> Model:
     return model
 
 
-def read_job(settings: Settings, ledger: Ledger, source: Source, model: str) -> Job:
+def read_job(settings: Settings, ledger: Ledger, source: Input, model: str) -> Job:
     track = partial(tracked, label="Reading")
     return open_job(ledger, source, model, settings.config, settings.batch_size, track)
 
@@ -95,8 +96,7 @@ class Crew(ExitStack):
         if self._shared or self._cluster:
             run_on_workers(self._ledger, job, watch)
             return
-        meta = MetaAgent(ModelStore(self._settings.models).open(job.model), job.config)
-        meta.search.researcher = sources.researcher(self._settings, job.config.sources)
+        meta = local_agent(self._settings, model_of(self._settings, job.model), job.config)
         llm = language_model.client(self._settings, job.config, job.tally.llm_tokens)
         run_here(self._ledger, job, meta, llm, watch)
 

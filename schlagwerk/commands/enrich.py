@@ -28,7 +28,7 @@ def enrich(
     """Give each record of INPUTS its headings and classes. Run again, it resumes."""
     import time
 
-    from orchestrator.intake import Source
+    from orchestrator.intake import Input
     from orchestrator.ledger import Ledger
     from schlagwerk.output import checked_output, say_where
     from schlagwerk.running import Crew, checked_model, read_job, summary
@@ -40,7 +40,7 @@ def enrich(
     target = checked_output(settings, output, target_format, read, change)
     model, ledger = checked_model(settings, vocabulary).version, Ledger(settings.ledger_url)
     with Crew(settings, ledger, settings) as crew:
-        source = Source(inputs, limit, source_format)
+        source = Input(inputs, limit, source_format)
         job = crew.finish(read_job(settings, ledger, source, model))
     counts = target.write(ledger, job)
     status = summary(ledger, job, time.monotonic() - started)

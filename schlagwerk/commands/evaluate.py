@@ -28,9 +28,9 @@ def evaluate(
     **flags: Any,
 ) -> None:
     """Measure the model on records that librarians have indexed."""
-    from orchestrator.intake import Source
+    from orchestrator.intake import Input
     from schlagwerk.evaluation import run_evaluation
     from schlagwerk.settings import load_settings
 
-    source = Source([file], limit, source_format)
+    source = Input([file], limit, source_format)
     run_evaluation(load_settings(**flags), source, vocabulary, report, as_json)

@@ -22,7 +22,7 @@ def submit(
     **flags: Any,
 ) -> None:
     """Hand INPUTS to the workers as a job, and print its number."""
-    from orchestrator.intake import Source
+    from orchestrator.intake import Input
     from orchestrator.ledger import Ledger
     from schlagwerk import jobs
     from schlagwerk.running import checked_model, read_job
@@ -30,7 +30,7 @@ def submit(
 
     settings = load_settings(**flags)
     model, ledger = checked_model(settings, vocabulary).version, Ledger(settings.ledger_url)
-    source = Source(inputs, limit, source_format)
+    source = Input(inputs, limit, source_format)
     job = read_job(settings, ledger, source, model)
     jobs.submit(settings, ledger, job)
     click.echo(job.id)

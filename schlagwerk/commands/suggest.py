@@ -13,22 +13,21 @@ from schlagwerk.commands import options
 @options.indexing
 def suggest(text: tuple[str, ...], as_json: bool, vocabulary: Path | None, **flags: Any) -> None:
     """Index one text at once, and show each agent's steps."""
-    from indexing.agents.meta import MetaAgent
     from indexing.formats.reading import read_text
     from indexing.model.loading import open_model
     from indexing.model.store import ModelStore
     from indexing.remote.identifying import identify, named_work
-    from schlagwerk import language_model, sources
+    from schlagwerk import language_model
     from schlagwerk.display import show_result, show_step
     from schlagwerk.memory import memory_of
+    from schlagwerk.models import local_agent
     from schlagwerk.settings import load_settings
 
     settings = load_settings(**flags)
     model = open_model(ModelStore(settings.models), vocabulary)
-    meta, given = MetaAgent(model, settings.config, observer=show_step), " ".join(text)
-    meta.search.researcher = researcher = sources.researcher(settings, settings.sources)
+    meta, given = local_agent(settings, model, settings.config, show_step), " ".join(text)
     named = None if os.path.isfile(given) else named_work(given)  # noqa: PTH113
-    record = identify(given, *named, researcher) if named else read_text(given)
+    record = identify(given, *named, meta.search.researcher) if named else read_text(given)
     llm = language_model.connect(settings)
     language_model.say_its_weight(meta)
     [result] = meta.run([record], llm, memory_of(settings))

@@ -18,7 +18,7 @@ from indexing.errors import InputError, ServiceError, SettingsError
 from indexing.records import Record
 from indexing.results import Result
 from indexing.settings import AgenticConfig
-from orchestrator.intake import Source, open_job
+from orchestrator.intake import Input, open_job
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.engines import open_backend
 from orchestrator.ledger.schema import metadata
@@ -133,7 +133,7 @@ def test_a_lock_has_one_holder(ledger, ledger_url):
 
 
 def test_a_file_that_changes_while_it_is_read_leaves_no_job(ledger, tmp_path):
-    class Growing(Source):
+    class Growing(Input):
         def records(self):
             yield from super().records()
             write_lines(path, [{"title": "Wald"}] * 2)

@@ -6,7 +6,7 @@ from fastapi.testclient import TestClient
 from indexing.agents.meta import MetaAgent
 from indexing.formats.reading import read_records
 from indexing.settings import AgenticConfig
-from orchestrator.intake import Source, open_job
+from orchestrator.intake import Input, open_job
 from orchestrator.ledger import Ledger
 from schlagwerk.web.app import create_app
 
@@ -24,7 +24,7 @@ def indexed(library):
 def finish(trained, library, indexed):
     def finish(ledger, **config):
         job = open_job(
-            ledger, Source([library.new]), library.model.version, AgenticConfig(**config), 200
+            ledger, Input([library.new]), library.model.version, AgenticConfig(**config), 200
         )
         ledger.batches.finish(*ledger.batches.claim(job, 1), indexed)
         return ledger.jobs.get(job.id)
