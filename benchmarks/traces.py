@@ -17,9 +17,9 @@ from indexing.formats.reading import read_records
 from orchestrator.inspection import alarm, inspect_job
 from orchestrator.ledger import Ledger, schema
 from orchestrator.local import run_here
-from schlagwerk.explaining import explain
-from schlagwerk.models import current_model
 from schlagwerk.settings import load_settings
+from schlagwerk.work.explaining import explain
+from schlagwerk.work.models import current_model
 
 JOBS = 10
 

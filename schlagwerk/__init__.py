@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from orchestrator.ledger.desk import Pile
     from orchestrator.ledger.reviews import Sheet
     from schlagwerk.api import Schlagwerk
-    from schlagwerk.status import Status
+    from schlagwerk.work.status import Status
 
 __all__ = [
     "Choice",

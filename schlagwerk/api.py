@@ -21,13 +21,13 @@ from orchestrator.intake import Input, take_in
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.desk import Pile
 from orchestrator.ledger.reviews import Sheet
-from schlagwerk import explaining, inspecting, jobs, language_model
-from schlagwerk.accounts import checked_name
-from schlagwerk.memory import memory_of
-from schlagwerk.models import current_model, local_agent
-from schlagwerk.running import checked_model, read_job
+from schlagwerk.operation.accounts import checked_name
 from schlagwerk.settings import Settings, load_settings
-from schlagwerk.status import Status, overview, status_of
+from schlagwerk.work import explaining, inspecting, jobs, language_model
+from schlagwerk.work.memory import memory_of
+from schlagwerk.work.models import current_model, local_agent
+from schlagwerk.work.running import checked_model, read_job
+from schlagwerk.work.status import Status, overview, status_of
 
 _EVERYTHING = Pile()
 

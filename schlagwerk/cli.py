@@ -24,7 +24,7 @@ from schlagwerk.commands import (
     vocab,
 )
 from schlagwerk.commands.sections import Sections
-from schlagwerk.logs import log, start_logging
+from schlagwerk.terminal.logs import log, start_logging
 
 UNUSABLE, INTERRUPTED = 2, 130
 

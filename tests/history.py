@@ -5,13 +5,13 @@ import uuid
 
 import pytest
 
-from indexing.agents.meta import MetaAgent
 from indexing.formats.reading import read_records
 from orchestrator.ledger import Ledger
 from orchestrator.local import run_here
-from schlagwerk import Schlagwerk, language_model, sources
-from schlagwerk.models import current_model
+from schlagwerk import Schlagwerk
 from schlagwerk.settings import load_settings
+from schlagwerk.work import language_model
+from schlagwerk.work.models import current_model, local_agent
 from tests.library import Library, write_lines
 
 
@@ -30,8 +30,7 @@ class Past:
         path = write_lines(self.installation.folder / "input.jsonl", entries)
         job = self.ledger.jobs.open(uuid.uuid4().hex, [path.name], model.version, config)
         job = self.ledger.jobs.take_in(job, read_records([path]), 200)
-        meta = MetaAgent(model, config)
-        meta.search.researcher = sources.researcher(settings, config.sources)
+        meta = local_agent(settings, model, config)
         run_here(self.ledger, job, meta, language_model.client(settings, config), lambda job: None)
         return self.ledger.jobs.get(job.id)
 

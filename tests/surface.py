@@ -17,7 +17,8 @@ from indexing.formats.sheets import COLUMNS
 from indexing.plugins.installed import GROUP
 from orchestrator.inspection.findings import Inspection
 from orchestrator.ledger import Ledger
-from schlagwerk import cli, doctor
+from schlagwerk import cli
+from schlagwerk.operation import doctor
 from schlagwerk.settings import Settings, load_settings
 from schlagwerk.web.app import create_app
 from schlagwerk.web.metrics import Metrics

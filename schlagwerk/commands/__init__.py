@@ -1,1 +1,1 @@
-"""One module for each command."""
+"""The commands and their flags. Their work is done in the folders beside this one."""

@@ -12,7 +12,7 @@ def account() -> None:
 @click.argument("name")
 def add(name: str) -> None:
     """Add NAME, or give it a new password, which is asked for or read from standard input."""
-    from schlagwerk.accounts import Accounts
+    from schlagwerk.operation.accounts import Accounts
     from schlagwerk.settings import load_settings
 
     accounts = Accounts(load_settings().home)
@@ -26,7 +26,7 @@ def add(name: str) -> None:
 @click.argument("name")
 def remove(name: str) -> None:
     """Remove NAME. Its reviews stay."""
-    from schlagwerk.accounts import Accounts
+    from schlagwerk.operation.accounts import Accounts
     from schlagwerk.settings import load_settings
 
     Accounts(load_settings().home).remove(name)
@@ -35,7 +35,7 @@ def remove(name: str) -> None:
 @account.command("list")
 def list_names() -> None:
     """Print the names."""
-    from schlagwerk.accounts import Accounts
+    from schlagwerk.operation.accounts import Accounts
     from schlagwerk.settings import load_settings
 
     for name in Accounts(load_settings().home).names():

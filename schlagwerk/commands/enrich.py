@@ -30,9 +30,9 @@ def enrich(
 
     from orchestrator.intake import Input
     from orchestrator.ledger import Ledger
-    from schlagwerk.output import checked_output, say_where
-    from schlagwerk.running import Crew, checked_model, read_job, summary
     from schlagwerk.settings import load_settings
+    from schlagwerk.work.output import checked_output, say_where
+    from schlagwerk.work.running import Crew, checked_model, read_job, summary
 
     started = time.monotonic()
     settings = load_settings(**flags)

@@ -29,7 +29,7 @@ def evaluate(
 ) -> None:
     """Measure the model on records that librarians have indexed."""
     from orchestrator.intake import Input
-    from schlagwerk.evaluation import run_evaluation
+    from schlagwerk.preparation.evaluation import run_evaluation
     from schlagwerk.settings import load_settings
 
     source = Input([file], limit, source_format)

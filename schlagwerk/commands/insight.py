@@ -13,8 +13,8 @@ _JOB = click.IntRange(min=1)
 def explain(record_id: str, job: int | None, heading: str | None, as_json: bool) -> None:
     """Show what each agent did with a record, and why."""
     from orchestrator.ledger import Ledger
-    from schlagwerk import explaining
     from schlagwerk.settings import load_settings
+    from schlagwerk.work import explaining
 
     ledger = Ledger((settings := load_settings()).ledger_url)
     explaining.show(ledger, explaining.explain(settings, ledger, record_id, job, heading), as_json)
@@ -33,8 +33,8 @@ def explain(record_id: str, job: int | None, heading: str | None, as_json: bool)
 def inspect(job: int | None, agent: str | None, llm_model: str | None, as_json: bool) -> None:
     """Read a job's history, and say which settings to change."""
     from orchestrator.ledger import Ledger
-    from schlagwerk import inspecting
     from schlagwerk.settings import load_settings
+    from schlagwerk.work import inspecting
 
     ledger = Ledger((settings := load_settings(llm_model=llm_model)).ledger_url)
     inspecting.show(inspecting.inspect(settings, ledger, job, agent), agent, as_json)

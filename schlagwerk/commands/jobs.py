@@ -24,9 +24,9 @@ def submit(
     """Hand INPUTS to the workers as a job, and print its number."""
     from orchestrator.intake import Input
     from orchestrator.ledger import Ledger
-    from schlagwerk import jobs
-    from schlagwerk.running import checked_model, read_job
     from schlagwerk.settings import load_settings
+    from schlagwerk.work import jobs
+    from schlagwerk.work.running import checked_model, read_job
 
     settings = load_settings(**flags)
     model, ledger = checked_model(settings, vocabulary).version, Ledger(settings.ledger_url)
@@ -43,9 +43,9 @@ def submit(
 def status(job: int | None, watch: bool, as_json: bool) -> int:
     """Show how far JOB has come, or list the jobs."""
     from orchestrator.ledger import Ledger
-    from schlagwerk.jobs import find_job
     from schlagwerk.settings import load_settings
-    from schlagwerk.status import follow, overview, status_of, table
+    from schlagwerk.work.jobs import find_job
+    from schlagwerk.work.status import follow, overview, status_of, table
 
     ledger = Ledger((settings := load_settings()).ledger_url)
     if watch:
@@ -77,9 +77,9 @@ def export(
 ) -> int:
     """Write the results of JOB, or of the latest job."""
     from orchestrator.ledger import Ledger
-    from schlagwerk import jobs
-    from schlagwerk.output import checked_output
     from schlagwerk.settings import load_settings
+    from schlagwerk.work import jobs
+    from schlagwerk.work.output import checked_output
 
     ledger = Ledger((settings := load_settings()).ledger_url)
     own = jobs.find_job(ledger, job)
@@ -93,8 +93,8 @@ def export(
 def cancel(job: int) -> None:
     """Stop JOB. Its results are kept."""
     from orchestrator.ledger import Ledger
-    from schlagwerk import jobs
     from schlagwerk.settings import load_settings
+    from schlagwerk.work import jobs
 
     ledger = Ledger((settings := load_settings()).ledger_url)
     jobs.cancel(settings, ledger, ledger.jobs.get(job))
@@ -106,8 +106,8 @@ def cancel(job: int) -> None:
 def retry(job: int | None, workers: int | None) -> int:
     """Index the failed and unfinished records of JOB, or of the latest job."""
     from orchestrator.ledger import Ledger
-    from schlagwerk import jobs
     from schlagwerk.settings import load_settings
+    from schlagwerk.work import jobs
 
     ledger = Ledger((settings := load_settings(workers=workers)).ledger_url)
     return jobs.retry(settings, ledger, jobs.find_job(ledger, job))

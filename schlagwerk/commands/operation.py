@@ -8,8 +8,8 @@ from schlagwerk.commands import options
 @options.workers
 def nightly(names: tuple[str, ...], workers: int | None) -> int:
     """Run the nightly jobs of the settings now, or those named."""
-    from schlagwerk.nightly import run_nights
     from schlagwerk.settings import load_settings
+    from schlagwerk.work.nightly import run_nights
 
     return run_nights(load_settings(workers=workers), names)
 
@@ -29,9 +29,9 @@ def prune(numbers: tuple[int, ...], days: float | None, traces_only: bool, model
     """Remove finished or cancelled jobs, and old models."""
     from indexing.model.store import ModelStore
     from orchestrator.ledger import Ledger
-    from schlagwerk import jobs
-    from schlagwerk.progress import count, say
     from schlagwerk.settings import load_settings
+    from schlagwerk.terminal.progress import count, say
+    from schlagwerk.work import jobs
 
     if not (names_jobs := numbers or days is not None) and (traces_only or not models):
         raise click.UsageError("Name jobs, or give --older-than or --models.")
@@ -54,9 +54,9 @@ def doctor(as_json: bool, alive: bool, sources: tuple[str, ...]) -> int:
     """Check the installation, and say how to mend it."""
     import json
 
-    from schlagwerk.doctor import examine, life_signs
-    from schlagwerk.logs import printable
+    from schlagwerk.operation.doctor import examine, life_signs
     from schlagwerk.settings import load_settings
+    from schlagwerk.terminal.logs import printable
 
     findings = (life_signs if alive else examine)(load_settings(sources=sources))
     lines = (f"{own.state:<9}{own.check:<16}{own.text}" for own in findings)

@@ -5,8 +5,8 @@ import click
 def prompts() -> None:
     """Put the language model's prompts into the home folder to be edited, and check them."""
     from indexing.llm.prompts import read_prompts
-    from schlagwerk.progress import say
     from schlagwerk.settings import load_settings
+    from schlagwerk.terminal.progress import say
 
     folder = load_settings().prompts
     texts = read_prompts(folder)

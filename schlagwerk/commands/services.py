@@ -23,7 +23,7 @@ def worker(
     queues: str | None, concurrency: int | None, private: bool, more_queues: tuple[str, ...]
 ) -> int:
     """Run agents for the broker in SCHLAGWERK_BROKER_URL, or for a running `up`."""
-    from schlagwerk.services import run_worker
+    from schlagwerk.operation.services import run_worker
     from schlagwerk.settings import load_settings
 
     names = " ".join([queues or "", *more_queues]).replace(",", " ").split()
@@ -43,8 +43,8 @@ def worker(
 )
 def up(host: str, port: int | None, flower_port: int | None, workers: int | None) -> None:
     """Run Redis, workers, beat, Flower and the web service until Ctrl-C."""
+    from schlagwerk.operation.up import run_up
     from schlagwerk.settings import load_settings
-    from schlagwerk.up import run_up
 
     run_up(load_settings(workers=workers), host, port, flower_port)
 
@@ -52,7 +52,7 @@ def up(host: str, port: int | None, flower_port: int | None, workers: int | None
 @click.command()
 def beat() -> None:
     """Start the nightly jobs at their times."""
-    from schlagwerk.services import run_beat
+    from schlagwerk.operation.services import run_beat
     from schlagwerk.settings import load_settings
 
     run_beat(load_settings())
@@ -63,7 +63,7 @@ def beat() -> None:
 @click.option("--port", type=PORT, default=5555, show_default=True)
 def flower(host: str, port: int) -> None:
     """Show the workers, queues and tasks in Flower."""
-    from schlagwerk.services import run_flower
+    from schlagwerk.operation.services import run_flower
     from schlagwerk.settings import load_settings
 
     run_flower(load_settings(), host, port)
@@ -74,7 +74,7 @@ def flower(host: str, port: int) -> None:
 @click.option("--port", type=PORT, default=8000, show_default=True)
 def web(host: str, port: int) -> None:
     """Serve the review desk, the API and the Prometheus metrics."""
-    from schlagwerk.services import run_web
+    from schlagwerk.operation.services import run_web
     from schlagwerk.settings import load_settings
 
     run_web(load_settings(), host, port)

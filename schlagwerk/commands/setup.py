@@ -12,8 +12,8 @@ from schlagwerk.commands import options
 @options.semantic
 def setup(yes: bool, no_training: bool, limit: int | None, semantic: bool | None) -> int:
     """Download the GND and public records, and train. Run again, it resumes."""
+    from schlagwerk.preparation.setup import Setup
     from schlagwerk.settings import load_settings
-    from schlagwerk.setup import Setup
 
     steps = Setup(load_settings(setup_records="" if no_training else None), limit, semantic)
     steps.show()

@@ -17,11 +17,11 @@ def suggest(text: tuple[str, ...], as_json: bool, vocabulary: Path | None, **fla
     from indexing.model.loading import open_model
     from indexing.model.store import ModelStore
     from indexing.remote.identifying import identify, named_work
-    from schlagwerk import language_model
-    from schlagwerk.display import show_result, show_step
-    from schlagwerk.memory import memory_of
-    from schlagwerk.models import local_agent
     from schlagwerk.settings import load_settings
+    from schlagwerk.terminal.display import show_result, show_step
+    from schlagwerk.work import language_model
+    from schlagwerk.work.memory import memory_of
+    from schlagwerk.work.models import local_agent
 
     settings = load_settings(**flags)
     model = open_model(ModelStore(settings.models), vocabulary)

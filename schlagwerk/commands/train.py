@@ -48,10 +48,10 @@ def train(
 
     from indexing.formats.reading import read_records
     from indexing.records import Record
-    from schlagwerk import language_model
+    from schlagwerk.preparation.training import learn_from_reviews, run_training
+    from schlagwerk.preparation.weighing import run_weighing, set_aside
     from schlagwerk.settings import load_settings
-    from schlagwerk.training import learn_from_reviews, run_training
-    from schlagwerk.weighing import run_weighing, set_aside
+    from schlagwerk.work import language_model
 
     settings, source = load_settings(**flags), ", ".join(map(str, files))
     if reviews == bool(files) or (reviews and (llm or only_llm or limit or semantic is not None)):
@@ -78,7 +78,7 @@ def train(
 def rollback() -> None:
     """Go back to the model before the current one."""
     from indexing.model.store import ModelStore
-    from schlagwerk.progress import say
     from schlagwerk.settings import load_settings
+    from schlagwerk.terminal.progress import say
 
     say(f"The model is now {ModelStore(load_settings().models).go_back()} again.")

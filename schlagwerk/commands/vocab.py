@@ -41,7 +41,7 @@ def load(
 ) -> None:
     """Load FILES. Together they replace the edition that was loaded before."""
     from indexing.model.store import ModelStore
-    from schlagwerk import vocabularies
+    from schlagwerk.preparation import vocabularies
     from schlagwerk.settings import load_settings
 
     if (add or entity_types) and (concordance or scheme != "gnd"):

@@ -14,7 +14,7 @@ from indexing.llm.questions import Access
 from indexing.remote import access
 from indexing.settings import AgenticConfig, Options
 from orchestrator.nightly.plan import Name, Plan, Schedule, TimeOfDay
-from schlagwerk.addresses import Address, Addresses
+from schlagwerk.preparation.addresses import Address, Addresses
 from schlagwerk.settings.pinning import pin
 
 PREFIX = "SCHLAGWERK_"

@@ -15,9 +15,9 @@ from indexing.formats.lines import read_lines
 from indexing.formats.rows import items_of
 from indexing.settings import NAME, Options, Specialist
 from orchestrator.nightly.plan import Schedule
-from schlagwerk.logs import log_as_json
 from schlagwerk.settings.fields import PREFIX, Settings, default_home
 from schlagwerk.stored import read_stored
+from schlagwerk.terminal.logs import log_as_json
 
 FILE_NAME = "schlagwerk.toml"
 FROM_PAGE = "settings.json"

@@ -8,10 +8,10 @@ from pydantic import BaseModel, Field
 from indexing.errors import ModelError, NotFound
 from indexing.explanation.report import Explanation
 from indexing.explanation.voice import Voice
-from schlagwerk.explaining import explain, explain_entry
 from schlagwerk.web.office import ADMITTED, Office, TheOffice
 from schlagwerk.web.pages import German, language_of, page
 from schlagwerk.web.review import Number, NumberOrBlank
+from schlagwerk.work.explaining import explain, explain_entry
 
 router = APIRouter(include_in_schema=False, dependencies=ADMITTED)
 

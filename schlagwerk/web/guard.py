@@ -9,7 +9,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from schlagwerk.services import is_loopback
+from schlagwerk.operation.services import is_loopback
 from schlagwerk.settings import Settings
 from schlagwerk.web.faults import problem
 

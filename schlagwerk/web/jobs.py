@@ -18,7 +18,7 @@ from starlette.datastructures import UploadFile
 from indexing.errors import InputError
 from indexing.formats.names import EXTENSIONS, TargetFormat
 from orchestrator.output import Output
-from schlagwerk.services import FLOWER_PORT_VARIABLE
+from schlagwerk.operation.services import FLOWER_PORT_VARIABLE
 from schlagwerk.web.office import ADMITTED, Office, TheOffice
 from schlagwerk.web.pages import page, redirect
 

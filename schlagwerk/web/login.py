@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response
 
-from schlagwerk.accounts import checked_name
+from schlagwerk.operation.accounts import checked_name
 from schlagwerk.web.logins import COOKIE, SESSION
 from schlagwerk.web.office import TheOffice
 from schlagwerk.web.pages import LANGUAGE, page, redirect

@@ -12,8 +12,8 @@ from pathlib import Path
 from fastapi import HTTPException, Request
 
 from indexing.formats.rows import clean
-from schlagwerk.accounts import Accounts, checked_name
-from schlagwerk.services import USER, is_loopback
+from schlagwerk.operation.accounts import Accounts, checked_name
+from schlagwerk.operation.services import USER, is_loopback
 from schlagwerk.settings import Settings
 
 COOKIE = "schlagwerk"

@@ -7,7 +7,7 @@ from prometheus_client.registry import Collector
 
 from indexing.errors import SchlagwerkError
 from orchestrator.ledger import Ledger
-from schlagwerk.locks import shared_broker
+from schlagwerk.operation.locks import shared_broker
 from schlagwerk.settings import Settings
 from workers.app import QUEUES
 from workers.broker import BROKER_ERRORS

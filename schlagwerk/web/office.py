@@ -11,9 +11,9 @@ from indexing.model.model import Model
 from indexing.vocabulary.finder import Finder
 from orchestrator.ledger import Ledger
 from schlagwerk.api import Schlagwerk
-from schlagwerk.models import current_model
 from schlagwerk.settings import Settings, load_settings
 from schlagwerk.web.logins import Logins
+from schlagwerk.work.models import current_model
 
 
 @lru_cache(maxsize=1)

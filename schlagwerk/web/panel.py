@@ -10,11 +10,11 @@ from starlette.concurrency import run_in_threadpool
 from indexing.agents.meta import MetaAgent
 from indexing.errors import SchlagwerkError
 from indexing.files import locking
-from schlagwerk import language_model
 from schlagwerk.settings import FROM_PAGE, Settings, from_variables
 from schlagwerk.stored import read_stored, write_stored
 from schlagwerk.web.office import ADMITTED, Office, TheOffice
 from schlagwerk.web.pages import page, redirect
+from schlagwerk.work import language_model
 
 NAMES = (
     "target_precision enable_agentic_mode enable_adaptive_strategy enable_text_type_detection "

@@ -13,9 +13,9 @@ from indexing.records import Record, Scheme
 from indexing.results import Result
 from indexing.reviews import Choice, Review
 from orchestrator.ledger.desk import Pile
-from schlagwerk.status import Status
 from schlagwerk.web.faults import PROBLEM, Problem
 from schlagwerk.web.office import ADMITTED, TheOffice, User
+from schlagwerk.work.status import Status
 
 MOST_RECORDS, LONGEST_TEXT = 10_000, 100_000
 PROBLEMS: dict[int | str, dict[str, Any]] = {

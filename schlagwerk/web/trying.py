@@ -12,7 +12,7 @@ from fastapi.responses import StreamingResponse
 from indexing.agents.case import AgentResult
 from indexing.errors import SchlagwerkError
 from schlagwerk.api import index, record_of
-from schlagwerk.display import step_lines
+from schlagwerk.terminal.display import step_lines
 from schlagwerk.web.office import ADMITTED, TheOffice
 from schlagwerk.web.pages import language_of, page, render, reword
 from schlagwerk.web.proposals import marked, proposals

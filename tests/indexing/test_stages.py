@@ -12,8 +12,8 @@ from indexing.llm.prompts import read_prompts
 from indexing.model.loading import open_model
 from indexing.records import Record
 from indexing.stages.voting import Ballot, tally
+from schlagwerk.preparation.training import run_training
 from schlagwerk.settings import Settings, load_settings
-from schlagwerk.training import run_training
 from tests.conftest import labels, load
 from tests.library import write_lines
 from tests.scripted_server import about, choice

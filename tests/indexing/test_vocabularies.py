@@ -16,7 +16,7 @@ from indexing.settings import AgenticConfig
 from indexing.vocabulary.edition import Heading
 from indexing.vocabulary.reading import read_edition
 from indexing.vocabulary.scheme_reading import read_concordance
-from schlagwerk import downloads
+from schlagwerk.preparation import downloads
 from tests.catalogues import EDITS, LEADER, binary, damaged, marc, marcxml, packed_pica
 from tests.conftest import index, labels, load
 from tests.library import read_lines, write_lines

@@ -11,8 +11,9 @@ from indexing.ranking.judge import Judge
 from orchestrator.inspection import alarm, services
 from orchestrator.inspection.findings import Finding
 from orchestrator.ledger.history import History
-from schlagwerk import Choice, inspecting
+from schlagwerk import Choice
 from schlagwerk.settings import Settings, load_settings
+from schlagwerk.work import inspecting
 from tests.library import write_lines
 from tests.ollama_server import MODEL, serving
 from tests.scripted_server import Raw

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from indexing import explanation
-from schlagwerk.accounts import Accounts
+from schlagwerk.operation.accounts import Accounts
 from schlagwerk.settings import load_settings
 from schlagwerk.web import logins
 from schlagwerk.web.pages import german

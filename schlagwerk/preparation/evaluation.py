@@ -19,12 +19,12 @@ from indexing.settings import AgenticConfig
 from orchestrator.intake import Input, open_job
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.jobs import Job
-from schlagwerk.language_model import say_its_cost
-from schlagwerk.logs import printable
-from schlagwerk.progress import count, say
-from schlagwerk.running import Crew, checked_model
 from schlagwerk.settings import Settings
-from schlagwerk.sources import say_their_use
+from schlagwerk.terminal.logs import printable
+from schlagwerk.terminal.progress import count, say
+from schlagwerk.work.language_model import say_its_cost
+from schlagwerk.work.running import Crew, checked_model
+from schlagwerk.work.sources import say_their_use
 
 _CAUSES = {
     "trained_on": "that the model was trained on",

@@ -6,7 +6,7 @@ from typing import Any, NoReturn, TypeVar
 
 from tqdm import tqdm
 
-from schlagwerk.logs import is_json, log
+from schlagwerk.terminal.logs import is_json, log
 
 LOG_INTERVAL = 10
 PATIENCE = 2

@@ -21,12 +21,12 @@ from orchestrator.ledger import Ledger
 from orchestrator.ledger.jobs import Job, State
 from orchestrator.local import run_here
 from orchestrator.waiting import run_on_workers
-from schlagwerk import language_model, sources
-from schlagwerk.locks import shared_broker
-from schlagwerk.models import local_agent, model_of
-from schlagwerk.progress import bar, count, say, tracked
-from schlagwerk.services import settle_at, start_workers
+from schlagwerk.operation.locks import shared_broker
+from schlagwerk.operation.services import settle_at, start_workers
 from schlagwerk.settings import Settings
+from schlagwerk.terminal.progress import bar, count, say, tracked
+from schlagwerk.work import language_model, sources
+from schlagwerk.work.models import local_agent, model_of
 from workers.app import queues_for
 from workers.cluster import Cluster, find_server
 

@@ -11,8 +11,8 @@ from indexing.explanation.actions import worded
 from indexing.explanation.voice import ENGLISH
 from indexing.hints import Hints
 from indexing.results import Class, Evidence, Result
-from schlagwerk.logs import printable
-from schlagwerk.progress import count, say
+from schlagwerk.terminal.logs import printable
+from schlagwerk.terminal.progress import count, say
 
 
 def show_step(agent: str, result: AgentResult[Any]) -> None:

@@ -8,8 +8,8 @@ from indexing.agents.meta import MetaAgent
 from indexing.model.model import Model
 from indexing.model.store import ModelStore
 from indexing.settings import AgenticConfig
-from schlagwerk import sources
 from schlagwerk.settings import Settings
+from schlagwerk.work import sources
 
 
 @lru_cache(maxsize=3)

@@ -9,8 +9,8 @@ from indexing.files import check_output
 from indexing.formats.writing import STDOUT, output_format
 from orchestrator.ledger.jobs import Job
 from orchestrator.output import Output
-from schlagwerk.progress import count, say
 from schlagwerk.settings import Settings
+from schlagwerk.terminal.progress import count, say
 
 
 def checked_output(

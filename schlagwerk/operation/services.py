@@ -11,10 +11,10 @@ from contextlib import ExitStack, suppress
 from celery.signals import setup_logging
 
 from indexing.errors import ServiceError, SettingsError
-from schlagwerk.accounts import Accounts
-from schlagwerk.locks import shared_broker
-from schlagwerk.logs import is_json, log, log_as_service
+from schlagwerk.operation.accounts import Accounts
+from schlagwerk.operation.locks import shared_broker
 from schlagwerk.settings import Settings, load_settings
+from schlagwerk.terminal.logs import is_json, log, log_as_service
 from workers.app import LLM_QUEUE, LOCAL_QUEUES, PLUGIN_QUEUES, QUEUES, REMOTE_QUEUE, app
 from workers.broker import Broker
 from workers.cluster import SUPERVISED, Cluster

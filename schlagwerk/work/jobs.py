@@ -8,13 +8,13 @@ from orchestrator.dispatch import withdraw
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.jobs import Job
 from orchestrator.output import Output
-from schlagwerk import language_model
-from schlagwerk.locks import shared_broker
-from schlagwerk.output import say_where
-from schlagwerk.progress import count, say
-from schlagwerk.running import Crew, summary
+from schlagwerk.operation.locks import shared_broker
 from schlagwerk.settings import Settings
-from schlagwerk.status import hindrance
+from schlagwerk.terminal.progress import count, say
+from schlagwerk.work import language_model
+from schlagwerk.work.output import say_where
+from schlagwerk.work.running import Crew, summary
+from schlagwerk.work.status import hindrance
 
 DAY = 86_400
 

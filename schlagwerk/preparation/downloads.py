@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx
 
 from indexing.errors import InputError
-from schlagwerk.progress import bar
+from schlagwerk.terminal.progress import bar
 
 ATTEMPTS, BACK_OFF = 4, 1
 MAX_SIZE = 20_000_000_000

@@ -13,9 +13,9 @@ from indexing.explanation.voice import ENGLISH, Voice
 from indexing.formats.rows import clean
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.history import Entry
-from schlagwerk.logs import printable
-from schlagwerk.progress import say
 from schlagwerk.settings import Settings
+from schlagwerk.terminal.logs import printable
+from schlagwerk.terminal.progress import say
 
 WIDEST = 110
 
@@ -39,7 +39,7 @@ def explain_entry(
     job, review, fate = ledger.jobs.get(entry.job), ledger.reviews.of(entry.record), None
     if heading:
         from indexing.explanation.inquiry import Inquiry
-        from schlagwerk.models import model_of
+        from schlagwerk.work.models import model_of
 
         model = model_of(settings, job.model)
         fate = Inquiry(entry.record, entry.result, model, job.config, voice).about(heading, review)

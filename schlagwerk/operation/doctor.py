@@ -19,11 +19,11 @@ from indexing.remote.researcher import Researcher
 from indexing.settings import AgenticConfig
 from orchestrator.ledger import Ledger
 from orchestrator.nightly.plan import Plan
-from schlagwerk import language_model
-from schlagwerk.locks import shared_broker
-from schlagwerk.progress import count
-from schlagwerk.running import NO_REDIS
+from schlagwerk.operation.locks import shared_broker
 from schlagwerk.settings import Settings
+from schlagwerk.terminal.progress import count
+from schlagwerk.work import language_model
+from schlagwerk.work.running import NO_REDIS
 from workers.app import QUEUES, queues_for
 from workers.broker import BROKER_ERRORS
 from workers.cluster import find_server

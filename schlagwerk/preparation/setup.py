@@ -15,11 +15,11 @@ from indexing.files import locking, replacing
 from indexing.formats.reading import read_records
 from indexing.internet import user_agent
 from indexing.model.store import ModelStore
-from schlagwerk import vocabularies
-from schlagwerk.downloads import Download
-from schlagwerk.progress import say
+from schlagwerk.preparation import vocabularies
+from schlagwerk.preparation.downloads import Download
+from schlagwerk.preparation.training import run_training
 from schlagwerk.settings import Settings
-from schlagwerk.training import run_training
+from schlagwerk.terminal.progress import say
 
 TRAINING_SPLIT = "/data/train/"
 

@@ -14,9 +14,9 @@ from indexing.records import Record
 from indexing.training.train import FEWEST_TO_CALIBRATE
 from indexing.training.weighing import FEWEST, save_weighing, weigh
 from orchestrator.ledger.tally import Tally
-from schlagwerk.language_model import say_its_cost
-from schlagwerk.progress import bar, count, say
 from schlagwerk.settings import Settings
+from schlagwerk.terminal.progress import bar, count, say
+from schlagwerk.work.language_model import say_its_cost
 
 LARGEST_SHARE = 0.2
 AGAIN = "run `schlagwerk train --only-llm` on indexed records that were not in the training"

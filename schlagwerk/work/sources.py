@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from schlagwerk.progress import count, say
 from schlagwerk.settings import Settings
+from schlagwerk.terminal.progress import count, say
 
 if TYPE_CHECKING:
     from indexing.remote.researcher import Researcher
@@ -17,7 +17,7 @@ def researcher(settings: Settings, sources: tuple[str, ...]) -> "Researcher | No
         return None
     from indexing.remote.gate import LocalSlate, Slate
     from indexing.remote.researcher import Researcher
-    from schlagwerk.locks import shared_broker
+    from schlagwerk.operation.locks import shared_broker
     from workers.slate import SharedSlate
 
     broker = shared_broker(settings)

@@ -8,9 +8,9 @@ from orchestrator.inspection import inspect_job
 from orchestrator.inspection.findings import Inspection, Suggestion
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.jobs import Job
-from schlagwerk.jobs import find_job
-from schlagwerk.logs import printable
 from schlagwerk.settings import Settings
+from schlagwerk.terminal.logs import printable
+from schlagwerk.work.jobs import find_job
 
 
 def inspect(
@@ -29,8 +29,8 @@ def _read_code(settings: Settings, ledger: Ledger, job: Job, agent: str) -> list
     from indexing.llm.questions import Access
     from orchestrator.inspection.code import Critic
     from orchestrator.inspection.run import Run
-    from schlagwerk.models import model_of
-    from schlagwerk.progress import bar
+    from schlagwerk.terminal.progress import bar
+    from schlagwerk.work.models import model_of
 
     name = settings.llm_model or settings.strong_model
     config = settings.changed(llm="always", llm_model=name).config

@@ -15,10 +15,10 @@ from orchestrator.inspection import alarm
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.jobs import Job
 from orchestrator.waiting import obstacle
-from schlagwerk.locks import shared_broker
-from schlagwerk.logs import printable
-from schlagwerk.progress import bar, say
+from schlagwerk.operation.locks import shared_broker
 from schlagwerk.settings import Settings
+from schlagwerk.terminal.logs import printable
+from schlagwerk.terminal.progress import bar, say
 from workers.broker import BROKER_ERRORS
 
 Phase = Literal["reading", "waiting", "running", "stopped", "cancelled", "finished"]

@@ -6,11 +6,11 @@ from indexing.errors import SchlagwerkError, SettingsError
 from indexing.model.store import ModelStore
 from orchestrator.ledger import Ledger
 from orchestrator.nightly.night import LOOKING, NightRun
-from schlagwerk import language_model
-from schlagwerk.logs import log
-from schlagwerk.progress import say
-from schlagwerk.running import Crew
 from schlagwerk.settings import FILE_NAME, Settings
+from schlagwerk.terminal.logs import log
+from schlagwerk.terminal.progress import say
+from schlagwerk.work import language_model
+from schlagwerk.work.running import Crew
 
 
 def run_nights(settings: Settings, names: Sequence[str]) -> int:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from indexing.agents.meta import MetaAgent
 from indexing.llm.questions import Answers
 from indexing.settings import AgenticConfig
-from schlagwerk.progress import count, say
 from schlagwerk.settings import Settings
+from schlagwerk.terminal.progress import count, say
 
 if TYPE_CHECKING:
     from indexing.llm.client import LanguageModel

@@ -22,8 +22,8 @@ from indexing.training.work import Work
 from indexing.vocabulary.notations import normalise
 from orchestrator.learning import learn
 from orchestrator.ledger import Ledger
-from schlagwerk.progress import bar, count, say, tracked
 from schlagwerk.settings import FILE_NAME, Settings
+from schlagwerk.terminal.progress import bar, count, say, tracked
 
 SHOWN = 5
 

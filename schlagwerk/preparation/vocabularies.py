@@ -10,7 +10,7 @@ from indexing.model.store import ModelStore
 from indexing.records import Scheme
 from indexing.vocabulary.reading import read_edition
 from indexing.vocabulary.scheme_reading import read_classes, read_concordance
-from schlagwerk.progress import count, say
+from schlagwerk.terminal.progress import count, say
 
 LARGE = 100_000
 

@@ -6,9 +6,8 @@ from contextlib import suppress
 
 from indexing.errors import ServiceError
 from orchestrator.ledger import Ledger
-from schlagwerk.locks import announce_up
-from schlagwerk.progress import count, say
-from schlagwerk.services import (
+from schlagwerk.operation.locks import announce_up
+from schlagwerk.operation.services import (
     FLOWER_PORT_VARIABLE,
     is_free,
     login_for,
@@ -17,6 +16,7 @@ from schlagwerk.services import (
     start_workers,
 )
 from schlagwerk.settings import Settings
+from schlagwerk.terminal.progress import count, say
 from workers.app import QUEUES
 from workers.broker import BROKER_ERRORS, Broker
 from workers.cluster import Cluster, find_server

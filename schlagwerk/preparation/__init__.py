@@ -1,0 +1,1 @@
+"""Getting a model: downloads, vocabularies, training and its evaluation."""
