@@ -24,7 +24,7 @@ from workers.roster import members
 sys.path.append(".")
 from tests.servers import PostgresServer, wait_for
 
-RECORDS, BATCH = 4000, 200
+RECORDS, BATCH = 8000, 400
 BATCHES = RECORDS // BATCH
 
 

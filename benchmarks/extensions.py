@@ -37,7 +37,7 @@ class Trial(Bench):
     def settle(self, settings):
         (self.home / "schlagwerk.toml").write_text(settings)
 
-    def run(self, name, gold, settings=""):
+    def index(self, name, gold, settings=""):
         self.settle(settings)
         return self.enrich(name, write(self.folder / f"{name}.in.jsonl", gold))[0]
 
@@ -59,7 +59,7 @@ class Trial(Bench):
 
 def questions(trial, gold, plain):
     names = ("keyword_asks_for_classes", "classification_asks_for_search")
-    runs = {"plain": plain} | {name: trial.run(name, gold, f"{name} = true") for name in names}
+    runs = {"plain": plain} | {name: trial.index(name, gold, f"{name} = true") for name in names}
     trial.compare("All", gold, runs, ("ndcg@5", "selected_f1", *CLASS_FIGURES))
 
 
@@ -74,9 +74,9 @@ def law(trial, gold, plain):
     ]
     runs = {
         "plain": plain,
-        "takes over": trial.run("law-alone", routed, LAW),
-        "votes": trial.run("law-votes", routed, f"{LAW}votes = true"),
-        "votes, max_disagreement 0.2": trial.run(
+        "takes over": trial.index("law-alone", routed, LAW),
+        "votes": trial.index("law-votes", routed, f"{LAW}votes = true"),
+        "votes, max_disagreement 0.2": trial.index(
             "law-strict", routed, f"max_disagreement = 0.2\n{LAW}votes = true"
         ),
     }
@@ -97,7 +97,7 @@ def memory(trial, gold, plain):
             for subjects in [[subject for subject in own.subjects if known([subject])[0] >= 0]]
         )
     namesakes = [entry for entry, own in zip(gold, records, strict=False) if work_key(own) in works]
-    output = trial.run("memory", namesakes, f'database_url = "sqlite:///{ledger.absolute()}"')
+    output = trial.index("memory", namesakes, f'database_url = "sqlite:///{ledger.absolute()}"')
     recalled = [
         entry
         for entry, result in zip(namesakes, read(output), strict=True)
@@ -112,8 +112,8 @@ def language_model(trial, gold, plain):
     voting = f'{asking}llm_voters = ["{os.environ["SCHLAGWERK_LLM_MODEL"]}"]'
     runs = {
         "plain": plain,
-        "consulted": trial.run("llm-consulted", sample, asking),
-        "consulted, and votes": trial.run("llm-votes", sample, voting),
+        "consulted": trial.index("llm-consulted", sample, asking),
+        "consulted, and votes": trial.index("llm-votes", sample, voting),
     }
     trial.compare("Language model", sample, runs)
 
@@ -124,6 +124,6 @@ if __name__ == "__main__":
     options.add_argument("--llm", action="store_true")
     trial = Trial(arguments := options.parse_args())
     gold = read(trial.dev, stop=REPORTED)
-    plain = trial.run("plain", gold)
+    plain = trial.index("plain", gold)
     for measure in [language_model] if arguments.llm else [questions, memory, law]:
         measure(trial, gold, plain)

@@ -30,7 +30,8 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 def of_annif(arguments, records):
     folder, peer = arguments.work / "annif", Path(__file__).with_name("annif_peer.py")
     command = [arguments.annif, peer, arguments.shared / "data", folder, f"--first={records}"]
-    figures = json.loads(subprocess.check_output(command, env=os.environ | ONE_THREAD))
+    said = subprocess.check_output(command, env=os.environ | ONE_THREAD)
+    figures = json.loads(said.splitlines()[-1])  # Omikuji logs to the same stream
     parts = [
         json.loads((folder / f"{name}.done.json").read_text())
         for name in ("bonsai", "mllm-de", "mllm-en")

@@ -1,13 +1,16 @@
-"""The size of a trace, false alarms of `inspect`, and both commands on a million results.
+"""The size and cost of a trace, false alarms of `inspect`, and both commands on a million results.
 
 It takes the model that `quality.py` has left. The million repeats its results under new ids.
 """
 
+import gc
 import hashlib
 import tempfile
 import time
 import tracemalloc
+from contextlib import ExitStack, nullcontext
 from statistics import median
+from unittest.mock import patch
 
 from common import REPORTED, Bench, parser, table
 from sqlalchemy import func, insert, select, update
@@ -16,10 +19,12 @@ from indexing.agents.meta import MetaAgent
 from indexing.formats.reading import read_records
 from orchestrator.inspection import alarm, inspect_job
 from orchestrator.ledger import Ledger, schema
+from orchestrator.ledger.packing import pack, pack_trace
 from orchestrator.local import run_here
 from schlagwerk.settings import load_settings
 from schlagwerk.work.explaining import explain
 from schlagwerk.work.models import current_model
+from workers.board_pages import STEPS, read_page, write_page
 
 JOBS = 10
 
@@ -32,6 +37,30 @@ def healthy_runs(ledger, settings, records):
         job = ledger.jobs.take_in(job, records[start : start + size], settings.batch_size)
         run_here(ledger, job, MetaAgent(model, settings.config), None, lambda job: None)
         yield from inspect_job(ledger, ledger.jobs.get(job.id)).findings
+
+
+def cpu_seconds(meta, records, traces):
+    """Of a batch, with all that workers do for its traces, or with none of it."""
+    with ExitStack() as stack:
+        for module in () if traces else ("base", "meta", "search"):
+            stack.enter_context(patch(f"indexing.agents.{module}.traced", lambda *_: nullcontext()))
+        started = time.process_time()
+        cases = meta.work_out(records)
+        list(map(pack, meta.conclude(records, cases)))
+        if traces:
+            read_page(STEPS, write_page(STEPS, {case.position: case.steps for case in cases}))
+            list(map(pack_trace, meta.traces(cases)))
+        return time.process_time() - started
+
+
+def cost_of_traces(settings, records):
+    """The median share of the time. Each batch runs without, with, with and without them."""
+    meta, shares = MetaAgent(current_model(settings), settings.config), []
+    for start in range(0, len(records), settings.batch_size):
+        meta.run(batch := records[start : start + settings.batch_size])  # fills the caches
+        a, b, c, d = (cpu_seconds(meta, batch, own) for own in (False, True, True, False))
+        shares.append(1 - (a + d) / (b + c))
+    return median(shares)
 
 
 def id_of(position):
@@ -75,6 +104,7 @@ def measure(settings, ledger, records, size):
         for column in (schema.results.c.trace, schema.results.c.result, schema.records.c.record):
             mean = connection.scalar(select(func.avg(func.length(column))))
             yield f"Bytes for a {column.name}", round(mean)
+    yield "Their share of the CPU time", cost_of_traces(settings, records)
     job = repeated(ledger, size)
     yield "Explain, ms", milliseconds(lambda n: explain(settings, ledger, id_of(997 * n)), 100)
     yield "The check after a job, ms", milliseconds(lambda _: alarm(ledger, job), 100)
@@ -85,6 +115,7 @@ def measure(settings, ledger, records, size):
 
 
 def main():
+    gc.set_threshold(50_000)  # as the command does
     own = parser(__doc__)
     own.add_argument("--size", type=int, default=1_000_000)
     bench = Bench(arguments := own.parse_args(), "default")
