@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from indexing.agents.base import Observer
+from indexing.agents.case import Case
 from indexing.explanation.report import Explanation, explain
 from indexing.formats.rows import clean
 from indexing.formats.texts import split_text
@@ -64,8 +65,8 @@ class Schlagwerk:
     def run_with_trace(self, text: str | Record) -> Explanation:
         """As `suggest`, with each step. One that breaks raises an `OrchestrationError`."""
         settings, record = self._settings, record_of(text) if isinstance(text, str) else text
-        [(result, trace)] = _traced(settings, [record])
-        return explain(result, trace, settings.config)
+        [(result, case)] = _indexed(settings, [record])
+        return explain(result, Trace.of(case), settings.config)
 
     def submit(self, source: str | os.PathLike[str] | Iterable[Record]) -> Status:
         """Hand a file, a folder or records to the workers of `schlagwerk up`."""
@@ -121,16 +122,14 @@ class Schlagwerk:
 def index(
     settings: Settings, records: Iterable[Record], observer: Observer | None = None
 ) -> Iterator[Result]:
-    return (result for result, _ in _traced(settings, records, observer))
+    return (result for result, _ in _indexed(settings, records, observer))
 
 
-def _traced(
+def _indexed(
     settings: Settings, records: Iterable[Record], observer: Observer | None = None
-) -> Iterator[tuple[Result, Trace]]:
+) -> Iterator[tuple[Result, Case]]:
     meta = local_agent(settings, current_model(settings), settings.config, observer)
     llm, rest = language_model.client(settings, settings.config), iter(records)
     while batch := list(itertools.islice(rest, settings.batch_size)):
         cases = meta.work_out(batch, llm)
-        yield from zip(
-            meta.conclude(batch, cases, memory_of(settings)), meta.traces(cases), strict=True
-        )
+        yield from zip(meta.conclude(batch, cases, memory_of(settings)), cases, strict=True)
