@@ -13,7 +13,8 @@ from indexing.agents.case import Case, family_of
 from indexing.settings import AgenticConfig
 from workers.board_pages import STEPS, Page, read_page, write_page
 
-KNOWN_BOARDS = 3
+KNOWN_BOARDS = 2
+"""A third would spare a process 3% of its time, and cost it 20 MB."""
 LEASE = 600
 """Seconds after which a board expires that nobody renews."""
 
