@@ -27,7 +27,8 @@ def step_lines(agent: str, result: AgentResult[Any]) -> Iterator[str]:
         yield f"{name}: text type {plan.text_type}, complexity {plan.complexity:.2f}"
         yield (
             f"    Strategy: {strategy.name} ({strategy.min_keywords}–{strategy.max_keywords} "
-            f"headings; model {strategy.preferred_model}, temperature {strategy.temperature})"
+            f"headings; language model, if on: {strategy.preferred_model}, "
+            f"temperature {strategy.temperature})"
         )
         yield f"    Main terms: {', '.join(words[place] for place in plan.terms) or 'none'}"
         yield f"    Searches: {', '.join(plan.searches) or 'none'}"
