@@ -14,7 +14,7 @@ from indexing.settings import AgenticConfig
 from workers.board_pages import STEPS, Page, read_page, write_page
 
 KNOWN_BOARDS = 2
-"""A third would spare a process 3% of its time, and cost it 20 MB."""
+"""Boards whose pages a process keeps. More would spare it some reading, and take memory."""
 LEASE = 600
 """Seconds after which a board expires that nobody renews."""
 
