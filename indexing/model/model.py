@@ -32,7 +32,6 @@ from indexing.searches.base import Query, Search, SearchStrategy
 from indexing.searches.catalogue import CatalogueSearch
 from indexing.searches.embedding import EmbeddingSearch
 from indexing.searches.existing import ExistingSearch
-from indexing.searches.labels import LabelSearch
 from indexing.searches.learned import LearnedSearch
 from indexing.searches.lexical import LexicalSearch
 from indexing.searches.names import NameSearch, Usage
@@ -249,13 +248,12 @@ class Model:
             searches["catalogue"] = catalogue = CatalogueSearch(training / "catalogue")
             searches["learned"] = LearnedSearch(terms, training / "learned", self.frequency)
             # Unseen headings would crowd out the others. A model of format 2 was fitted to that.
-            labels = self._learned("labels")
-            embedded = self._by_words & (self.frequency > 0) if labels else self._by_words
+            is_format_2 = not self._learned("labels")
+            embedded = self._by_words if is_format_2 else self._by_words & (self.frequency > 0)
             searches["embedding"] = embedding = EmbeddingSearch(
                 terms, training / "embedding", embedded
             )
-            if labels:
-                searches["labels"] = LabelSearch(terms, labels)
+            if not is_format_2:
                 searches["neighbours"] = NeighbourSearch(
                     embedding.embedder, (training / "embedding")["records"], catalogue
                 )
