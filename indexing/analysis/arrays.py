@@ -23,7 +23,8 @@ Matrix: TypeAlias = sparse.csr_array
 
 SCALE = 400
 """The length of a quantised vector."""
-_BLOCK = 2048
+_BLOCK = 512
+"""So many vectors stay in the processor's cache as float32."""
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,14 @@ class Ragged:
         """Build `size` rows from values that are sorted by their rows, `owners`."""
         return cls(values, owners.searchsorted(np.arange(size + 1)))
 
+    @property
+    def lengths(self) -> Array:
+        return np.asarray(self.starts[1:] - self.starts[:-1])
+
     @cached_property
     def owners(self) -> Array:
         """The row of each value."""
-        return np.arange(len(self)).repeat(np.diff(self.starts))
+        return np.arange(len(self)).repeat(self.lengths)
 
     @property
     def ranks(self) -> Array:
@@ -63,8 +68,8 @@ class Ragged:
 
     def first(self, count: int) -> "Ragged":
         """The first `count` values of each row."""
-        sizes = np.minimum(np.diff(self.starts), count)
-        return Ragged(self.values[self.ranks < count], np.r_[0, sizes.cumsum()])
+        stops = np.minimum(self.lengths, count).cumsum()
+        return Ragged(self.values[self.ranks < count], np.concatenate(([0], stops)))
 
     def rows(self, values: Array | None = None) -> list[Array]:
         """The rows as a list, or other values split in the same way."""
@@ -249,22 +254,24 @@ def nearest_rows(
     wide, size = queries.astype(np.float32), len(queries)
     floors = np.full(size, round(least * SCALE**2), np.float32)
     kept = Ragged(np.zeros(0, np.int32), np.zeros(size + 1, int))
-    found = [(kept.owners, kept.values, np.zeros(0, np.float32))]
+    found, unsorted = [(kept.owners, kept.values, np.zeros(0, np.float32))], 0
     for start in range(0, len(rows), _BLOCK):
         block = rows[start : start + _BLOCK].astype(np.int32)
         scores = wide @ table.take(block, axis=0).astype(np.float32).T
         if not start and len(block) > count:
             floors = np.maximum(floors, np.partition(scores, -count)[:, -count])
-        cells = np.flatnonzero(scores >= floors[:, None])
-        found.append((cells // len(block), block[cells % len(block)], scores.take(cells)))
-        if len(found) == 4 or start + _BLOCK >= len(rows):
+        [cells] = (scores >= floors[:, None]).ravel().nonzero()
+        owners, places = divmod(cells, len(block))
+        found.append((owners, block[places], scores.take(cells)))
+        unsorted += len(cells)
+        if unsorted > 2 * size * count or start + _BLOCK >= len(rows):
             owners, best, values = map(np.concatenate, zip(*found, strict=True))
             order = owners.astype(np.uint16).argsort(kind="stable")
             order = order[order_within(owners[order], values[order])]
             kept = Ragged.grouped(order, owners[order], size).first(count)
             last = kept.values[kept.ranks == count - 1]
             floors[owners[last]] = values[last]
-            found = [(kept.owners, best[kept.values], values[kept.values])]
+            found, unsorted = [(kept.owners, best[kept.values], values[kept.values])], 0
     [(_, best, values)] = found
     return Ragged(best, kept.starts), values / SCALE**2
 

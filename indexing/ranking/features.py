@@ -140,7 +140,7 @@ class Features:
         texts = [record.text for record in searched]
         of_records = {
             "catalogue.familiarity": list(map(familiarity, searched)),
-            "catalogue.headings": headings / np.maximum(np.diff(nearest.starts), 1),
+            "catalogue.headings": headings / np.maximum(nearest.lengths, 1),
             "record.length": [text.length - text.title_length for text in texts],
             "record.title_length": [text.title_length for text in texts],
             "record.german": [text.german_share for text in texts],

@@ -120,7 +120,7 @@ def write_names(
     folder["order"] = _alphabetical(folder.strings("texts"))
     _write_words(folder)
     stems, headings = folder.ragged("stems"), folder["heading"]
-    sizes = np.diff(stems.starts).astype(np.int32)
+    sizes = stems.lengths.astype(np.int32)
     owners = np.arange(len(sizes), dtype=np.int32).repeat(sizes)
     folder.put_ragged("stems_of_heading", _distinct(stems.values, headings[owners], len(is_topic)))
     # A look-up takes the first few, and fifty villages of one name must not crowd out a topic.
@@ -155,20 +155,20 @@ def _write_words(folder: ArrayFolder) -> None:
         words, lengths[rows] = _words(QUALIFIER.sub("", text) for text in chunk)
         acronyms = np.bincount(words.owners, words.values[:, FLAGS] & ACRONYM > 0, len(chunk))
         keys[rows] = _name_keys(words)
-        is_acronym[rows] = (np.diff(words.starts) == 1) & (acronyms > 0)
+        is_acronym[rows] = (words.lengths == 1) & (acronyms > 0)
         for name, found in (("stems", words), ("qualifiers", qualifiers)):
             stems[name].append(Ragged(found.values[:, STEM].copy(), found.starts.astype(np.int32)))
     folder["keys"], folder["length"], folder["is_acronym"] = keys, lengths, is_acronym
     del keys
     for name, chunks in stems.items():
-        starts = np.concatenate([[0], *(np.diff(part.starts) for part in chunks)]).cumsum()
+        starts = np.concatenate([[0], *(part.lengths for part in chunks)]).cumsum()
         folder.put_ragged(name, Ragged(np.concatenate([part.values for part in chunks]), starts))
 
 
 def name_keys(texts: Iterable[str]) -> tuple[Array, Array]:
     """Each text's keys by stems, bases and forms, and the number of its meaningful words."""
     words, _ = _words(texts)
-    return _name_keys(words), np.diff(words.starts)
+    return _name_keys(words), words.lengths
 
 
 def _words(texts: Iterable[str]) -> tuple[Ragged, Array]:
@@ -185,7 +185,7 @@ def _name_keys(words: Ragged) -> Array:
     """A name without words, or with too many to occur in a text, gets the key 0."""
     keys = np.zeros((len(words), FORM + 1), np.uint64)
     for size in range(1, MAX_WORDS + 1):
-        if len(rows := np.flatnonzero(np.diff(words.starts) == size)):
+        if len(rows := np.flatnonzero(words.lengths == size)):
             joined = words.values[words.places(rows)[0], : FORM + 1]
             keys[rows] = phrase_keys(joined, size)[-1][::size]
     return keys
