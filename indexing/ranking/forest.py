@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import expit
 
 from indexing.analysis.arrays import Array
+from indexing.core.errors import ModelError
 from indexing.core.messages import message
 
 _ROWS = 4096
@@ -33,8 +34,12 @@ class Forest:
 
     def logits(self, table: Array) -> Array:
         """The raw score of each row of a table of float32."""
-        rows = len(table)
-        columns = np.zeros((table.shape[1], rows + -rows % 64), np.float32)
+        rows, width = table.shape
+        if width != self._trees.width:
+            raise ModelError(
+                message("The model was trained on other features. Repeat `schlagwerk train`.")
+            )
+        columns = np.zeros((width, rows + -rows % 64), np.float32)
         columns[:, :rows] = table.T
         parts = [self._trees.score(columns[:, n : n + _ROWS]) for n in range(0, rows, _ROWS)]
         return np.concatenate([np.zeros(0), *parts])[:rows]
@@ -106,6 +111,7 @@ class _Trees:
         def numbers(name: str) -> list[Array]:
             return [np.array(line.split(), float) for line in re.findall(f"\n{name}=(.*)", text)]
 
+        self.width = int(numbers("max_feature_idx")[0][0]) + 1
         values, features = numbers("leaf_value"), numbers("split_feature")
         self._count, self._depth = len(values), (max(map(len, values)) - 1).bit_length()
         self._values = np.zeros((self._count, 2**self._depth))

@@ -11,6 +11,7 @@ from scipy.sparse import _sparsetools
 
 from indexing.analysis import arrays
 from indexing.analysis.arrays import Matrix, best, order_within, weighted_sum
+from indexing.core.errors import ModelError
 from indexing.ranking.forest import Forest
 
 seeds = st.integers(0, 1000)
@@ -77,3 +78,5 @@ def test_a_forest_scores_as_lightgbm_does(leaves, fewest):
     forest = Forest(booster.model_to_string())
     assert forest.logits(table).tolist() == booster.predict(table, raw_score=True).tolist()
     assert forest.logits(table[:0]).tolist() == []
+    with pytest.raises(ModelError, match="trained on other features"):
+        forest.logits(table[:, 1:])
