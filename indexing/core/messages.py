@@ -18,7 +18,7 @@ NESTED = ("cause", "remedy", "part", "names")
 _SEARCHES = (
     *(message("lexical"), message("catalogue"), message("learned"), message("embedding")),
     *(message("names"), message("library"), message("widening"), message("semantic")),
-    *(message("existing"), message("neighbours")),
+    *(message("labels"), message("existing"), message("neighbours")),
 )
 _KINDS_OF_RECORDS = (
     *(message("authority"), message("classification"), message("holdings")),

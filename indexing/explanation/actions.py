@@ -58,6 +58,7 @@ def _purpose(name: str, _: Translator) -> str:
         "search.catalogue": _("Take the headings of similar records"),
         "search.learned": _("Find headings whose typical words occur"),
         "search.embedding": _("Find headings that are used for such texts"),
+        "search.labels": _("Find new headings whose names share words with the text"),
         "search.existing": _("Take the headings that go with its keywords and classes"),
         "search.neighbours": _("Take the headings of records that are close in meaning"),
         "search.widening": _("Try compound parts and related headings"),

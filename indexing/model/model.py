@@ -32,6 +32,7 @@ from indexing.searches.base import Query, Search, SearchStrategy
 from indexing.searches.catalogue import CatalogueSearch
 from indexing.searches.embedding import EmbeddingSearch
 from indexing.searches.existing import ExistingSearch
+from indexing.searches.labels import LabelSearch
 from indexing.searches.learned import LearnedSearch
 from indexing.searches.lexical import LexicalSearch
 from indexing.searches.names import NameSearch, Usage
@@ -248,12 +249,13 @@ class Model:
             searches["catalogue"] = catalogue = CatalogueSearch(training / "catalogue")
             searches["learned"] = LearnedSearch(terms, training / "learned", self.frequency)
             # Unseen headings would crowd out the others. A model of format 2 was fitted to that.
-            is_format_2 = not self._learned("labels")
-            embedded = self._by_words if is_format_2 else self._by_words & (self.frequency > 0)
+            labels = self._learned("labels")
+            embedded = self._by_words & (self.frequency > 0) if labels else self._by_words
             searches["embedding"] = embedding = EmbeddingSearch(
                 terms, training / "embedding", embedded
             )
-            if not is_format_2:
+            if labels:
+                searches["labels"] = LabelSearch(terms, labels)
                 searches["neighbours"] = NeighbourSearch(
                     embedding.embedder, (training / "embedding")["records"], catalogue
                 )

@@ -20,7 +20,7 @@ from indexing.vocabulary.headings import Vocabulary
 
 Columns = dict[str, Array]
 
-FIRST_SEARCHES = ("lexical", "catalogue", "learned", "embedding", "names")
+FIRST_SEARCHES = ("lexical", "catalogue", "learned", "embedding", "names", "labels")
 LATER_SEARCHES = ("widening", "neighbours", "semantic")
 RANKED_SEARCHES = (*FIRST_SEARCHES, "library", *LATER_SEARCHES)
 SEARCHES = (*RANKED_SEARCHES, "existing")

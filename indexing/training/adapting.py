@@ -17,6 +17,7 @@ from indexing.training.corpus import name_matrix
 from indexing.training.embedding import write_heading_vectors
 from indexing.training.parallel import Parallel
 from indexing.training.semantic import encode_labels, write_label_vectors
+from indexing.training.tables import write_labels
 from indexing.vocabulary.headings import Ids, Vocabulary, ranked_kinds, searched_by_words
 
 
@@ -33,12 +34,12 @@ def adapt(parts: dict[str, ArrayFolder], target: ArrayFolder) -> None:
     """Write the training of `parts` to `target`, reordered for their vocabulary."""
     reorder(parts["training"], vocabulary := Vocabulary(parts["vocabulary"]), target)
     by_words = searched_by_words if (target / "names").exists() else ranked_kinds
-    ranked = by_words(vocabulary, (target / "usage")["of_headings.frequency"])
+    ranked = by_words(vocabulary, frequency := (target / "usage")["of_headings.frequency"])
     terms = TermIndex.load(target / "terms")
     names = name_matrix(vocabulary, ranked, terms)
     write_heading_vectors(names, ranked, target / "embedding")
     if (target / "labels").exists():
-        (target / "labels").put_matrix("names", names)
+        write_labels(names, frequency, target / "labels")
     if "encoder" in parts:
         labels = encode_labels(vocabulary, ranked, parts["encoder"], Parallel())
         write_label_vectors(labels, ranked, target / "semantic")

@@ -87,6 +87,13 @@ def _write_description(corpus: Corpus, folder: ArrayFolder) -> None:
         folder.put_matrix(scheme, records @ given)
 
 
+def write_labels(names: Matrix, frequency: Array, folder: ArrayFolder) -> None:
+    """Write the term vectors of the headings' names, and postings for those that no record has."""
+    folder.put_matrix("names", names)
+    folder["unseen"] = unseen = np.flatnonzero((np.diff(names.indptr) > 0) & (frequency == 0))
+    folder.put_matrix("postings", names[unseen].T)
+
+
 def write_title_shares(corpus: Corpus, folder: ArrayFolder) -> None:
     """For each term, the share of the titles with it that have a heading."""
     titles = Matrix((corpus.titles > 0).T, dtype=np.float32)

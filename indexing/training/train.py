@@ -27,7 +27,13 @@ from indexing.training.loading import with_adapted
 from indexing.training.parallel import Parallel
 from indexing.training.schemes import SchemeTrainer, schemes_beside
 from indexing.training.semantic import SemanticTrainer
-from indexing.training.tables import class_hints, write_existing, write_tables, write_title_shares
+from indexing.training.tables import (
+    class_hints,
+    write_existing,
+    write_labels,
+    write_tables,
+    write_title_shares,
+)
 from indexing.vocabulary.headings import Vocabulary
 
 
@@ -102,7 +108,7 @@ def train_searches(
         target, rows = plans[number]
         shown = replace(parallel, cores=1) if number == 0 else Parallel()
         write_embedding(part := corpus.only(rows), target, shown)
-        (target / "labels").put_matrix("names", part.names)
+        write_labels(part.names, part.headings.sum(axis=0), target / "labels")
         write_title_shares(part, target / "titles")
         write_existing(part, target / "existing")
         if trainer:

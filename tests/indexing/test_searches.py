@@ -11,7 +11,7 @@ from indexing.core.records import Record
 from indexing.model.store import ModelStore
 from indexing.pipeline.runner import Pipeline
 from indexing.training.loading import open_model
-from tests.conftest import index, labels
+from tests.conftest import index, labels, load
 from tests.library import write_lines
 
 HEADINGS = [
@@ -79,6 +79,16 @@ def test_the_trained_searches_find_a_heading_that_the_text_does_not_name(library
     first = index(library.model, " ".join(words[:2]), " ".join(words)).subjects[0]
     assert first.id == library.invented.headings[3]["id"]
     assert {item.source for item in first.evidence} == {"catalogue", "learned", "embedding"}
+
+
+def test_a_heading_that_no_record_has_is_found_by_a_part_of_its_name(trained, library, tmp_path):
+    word = library.invented.words[3][0]
+    added = {"id": "1000000-1", "label": f"{word} {library.invented.filler[0]}"}
+    vocabulary = write_lines(tmp_path / "v.jsonl", [added, *library.invented.headings])
+    [found] = [
+        s for s in index(load(trained.store, vocabulary), word).subjects if s.id == added["id"]
+    ]
+    assert [item.source for item in found.evidence] == ["labels"]
 
 
 def test_a_retry_takes_the_headings_of_the_records_that_are_nearest_in_the_embedding(library):
