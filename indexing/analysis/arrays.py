@@ -260,7 +260,7 @@ def nearest_rows(
         scores = wide @ table.take(block, axis=0).astype(np.float32).T
         if not start and len(block) > count:
             floors = np.maximum(floors, np.partition(scores, -count)[:, -count])
-        [cells] = (scores >= floors[:, None]).ravel().nonzero()
+        cells = np.flatnonzero(scores >= floors[:, None])
         owners, places = divmod(cells, len(block))
         found.append((owners, block[places], scores.take(cells)))
         unsorted += len(cells)
