@@ -11,6 +11,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import closing, suppress
+from statistics import median
 from typing import NamedTuple
 
 import psutil
@@ -26,13 +27,13 @@ from indexing.formats.reading import read_records
 REPLACED = 0.1
 KILLED_AT = 0.35
 ROLES = ("command", "workers", "Redis")
-TENTHS = {"second": 1, "fifth": 4, "last": 9}
 
 
 class Sample(NamedTuple):
     time: float
     done: int
     memory: Counter
+    loop_ms: float
 
 
 def description_of(record):
@@ -79,12 +80,20 @@ def memory(command):
     return sizes
 
 
+def loop_ms():
+    """The CPU time of a fixed loop, which tells a slow spell of the machine from a slower job."""
+    started = time.thread_time()
+    sorted(map(str, range(50_000)))
+    return 1000 * (time.thread_time() - started)
+
+
 def watch(arguments, variables, ledger, killed_at=float("inf")):
     """Run the command to its end, or until it has done so many records, and sample it."""
     command, samples = psutil.Popen(arguments, env=os.environ | variables), []
     while command.poll() is None:
         with suppress(psutil.Error):
-            samples.append(Sample(time.monotonic(), done := progress(ledger), memory(command)))
+            done = progress(ledger)
+            samples.append(Sample(time.monotonic(), done, memory(command), loop_ms()))
             if done >= killed_at:
                 command.kill()
         with suppress(psutil.TimeoutExpired):
@@ -92,15 +101,12 @@ def watch(arguments, variables, ledger, killed_at=float("inf")):
     return samples
 
 
-def of_tenths(samples, size):
-    figures = {}
-    for name, number in TENTHS.items():
-        first, *_, last = tenth = [s for s in samples if s.done * 10 // size == number]
+def tenths(samples, size):
+    for number in range(10):
+        first, *_, last = tenth = [s for s in samples if s.done and s.done * 10 // size == number]
         rate = (last.done - first.done) / (last.time - first.time)
         peaks = (max(sample.memory[role] for sample in tenth) for role in ROLES)
-        figures[f"records a second, {name} tenth"] = round(rate)
-        figures[f"MB of {', '.join(ROLES)}, {name} tenth"] = ", ".join(map(str, peaks))
-    return figures
+        yield number + 1, round(rate), *peaks, median(sample.loop_ms for sample in tenth)
 
 
 def main(bench, size):
@@ -123,11 +129,12 @@ def main(bench, size):
             started + seconds - max(s.time for s in samples if s.done < size)
         ),
         "records a second": round(size / seconds),
-        **of_tenths(samples, size),
         "peak MB in all": max(sample.memory.total() for sample in samples),
         "ledger bytes a record": sum(p.stat().st_size for p in folder.glob("ledger*")) // size,
     }
     table(["", f"{size:,} records"], figures.items())
+    sizes = [f"MB of {role}" for role in ROLES]
+    table(["tenth", "records a second", *sizes, "ms of a fixed loop"], tenths(samples, size))
     if [record.id for record in read_records([output])] != list(map(str, range(size))):
         sys.exit("the output is not whole")
     shutil.rmtree(folder)

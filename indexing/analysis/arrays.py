@@ -56,6 +56,10 @@ class Ragged:
     def lengths(self) -> Array:
         return np.asarray(self.starts[1:] - self.starts[:-1])
 
+    def lengths_of(self, rows: Array) -> Array:
+        """As `lengths[rows]`, without a pass over all rows."""
+        return np.asarray(self.starts[rows + 1] - self.starts[rows])
+
     @cached_property
     def owners(self) -> Array:
         """The row of each value."""

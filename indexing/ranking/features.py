@@ -135,7 +135,7 @@ class Features:
             columns |= self.of_search(name, searched, candidates)
         cosine, title = _cosines(self._vectors, candidates, notes_of(searched, "embedding")).T
         nearest = Neighbours.from_notes(notes_of(searched, "catalogue")).records.first(10)
-        sizes = self._given.starts[nearest.values + 1] - self._given.starts[nearest.values]
+        sizes = self._given.lengths_of(nearest.values)
         headings = np.bincount(nearest.owners, sizes, len(searched))
         texts = [record.text for record in searched]
         of_records = {

@@ -64,7 +64,7 @@ class Neighbours(NamedTuple):
     def shares(self, labels: Ragged) -> Array:
         """Each neighbour's part in its record's vote. One without labels has none."""
         records, squares = self.records.values, self.similarities.astype(float) ** 2
-        total = self.total(squares * (labels.starts[records + 1] > labels.starts[records]))
+        total = self.total(squares * (labels.lengths_of(records) > 0))
         return np.asarray(squares / np.where(total, total, 1)[self.records.owners])
 
     def vote(self, labels: Ragged, candidates: ItemSets) -> tuple[Array, Array]:

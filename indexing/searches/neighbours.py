@@ -40,7 +40,7 @@ class NeighbourSearch(Search):
         given, nearest = self._catalogue.headings, near.total(cosines * (records.ranks == 0))
         behind = cosines - nearest[records.owners]
         narrow, wide = (Neighbours(records, np.exp(behind / width)) for width in (NARROW, WIDE))
-        sizes = wide.total(wide.shares(given) * given.lengths[records.values])
+        sizes = wide.total(wide.shares(given) * given.lengths_of(records.values))
         score = narrow.vote(given, candidates)[0]
         signals = np.column_stack(
             [

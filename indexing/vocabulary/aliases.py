@@ -113,7 +113,7 @@ def write_aliases(
 
 def _of_names(names: Names, is_topic: Array) -> tuple[Array, Array, Array]:
     rows = np.flatnonzero(~is_topic[names.heading])
-    keys = _alias_keys(names.keys[rows], names.stems.lengths[rows])
+    keys = _alias_keys(names.keys[rows], names.stems.lengths_of(rows))
     kinds = np.where(names.kind[rows] == Kind.LABEL, Alias.LABEL, Alias.VARIANT)
     return keys, names.heading[rows], kinds.astype(np.uint8)
 
