@@ -113,6 +113,13 @@ def find(sorted_keys: Array, keys: Array) -> Array:
     return places
 
 
+def find_many(sorted_keys: Array, keys: Array) -> Array:
+    """As `find`, and several times as fast for a batch's keys in a large table."""
+    order, places = keys.argsort(), np.empty(len(keys), int)
+    places[order] = find(sorted_keys, keys[order])
+    return places
+
+
 def best(scores: Array, count: int, floor: float = -np.inf) -> Array:
     """The places of the highest scores from `floor` up, best first. Ties go to the lower place."""
     if len(scores) > 16 * count:

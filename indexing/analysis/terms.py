@@ -12,6 +12,7 @@ from indexing.analysis.arrays import (
     Matrix,
     Ragged,
     find,
+    find_many,
     order_within,
     run_starts,
     weighted_sum,
@@ -133,9 +134,8 @@ class TermIndex:
     def matrix(self, texts: Texts) -> Matrix:
         """A unit vector for each text."""
         keys, _, tokens = _keys(texts)
-        order = keys.argsort()  # sorted keys are looked up several times as fast
-        terms = find(self.keys, keys[order])
-        terms, tokens = terms[terms >= 0], tokens[order[terms >= 0]]
+        terms = find_many(self.keys, keys)
+        terms, tokens = terms[terms >= 0], tokens[terms >= 0]
         codes = np.sort(texts.owners[tokens] << 33 | terms << 1 | ~texts.in_title[tokens])
         firsts = run_starts(codes >> 1)
         found, in_title = ItemSets(codes[firsts] >> 1, len(texts)), codes[firsts] & 1 == 0
@@ -148,7 +148,6 @@ class TermIndex:
 
     def known_shares(self, texts: Texts) -> Array:
         """For each text, the share of its words that the index knows."""
-        order = texts.table[texts.content, STEM].argsort()
-        words = texts.content[order]
-        known = words[find(self.keys, texts.table[words, STEM]) >= 0]
+        words = texts.content
+        known = words[find_many(self.keys, texts.table[words, STEM]) >= 0]
         return np.asarray(texts.count(known) / np.maximum(texts.count(words), 1))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from indexing.analysis.arrays import Array, ItemSets, Matrix, find
+from indexing.analysis.arrays import Array, ItemSets, Matrix, find_many
 from indexing.analysis.storage import ArrayFolder
 from indexing.analysis.text import BREAK, ENDING, FORM, STEM, Text, Texts, chain, key
 from indexing.core.records import Description
@@ -42,7 +42,7 @@ def wording_of(texts: Sequence[Text], descriptions: Sequence[Description]) -> tu
 
 def vectors_of(owners: Array, terms: Array, size: int, keys: Array, rarities: Array) -> Matrix:
     """A unit vector for each record, of the terms that are among the `keys`."""
-    columns = find(keys, terms)
+    columns = find_many(keys, terms)
     found = ItemSets.of(owners[columns >= 0], columns[columns >= 0], size)
     values = rarities[found.items] / np.sqrt(found.total(rarities[found.items] ** 2))
     parts = values.astype(np.float32), found.items, found.starts.astype(np.int32)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from indexing.analysis.arrays import Array, Ragged, find
+from indexing.analysis.arrays import Array, Ragged, find, find_many
 from indexing.analysis.text import (
     ACRONYM,
     BASE,
@@ -130,8 +130,7 @@ class MentionFinder:
         breaks = np.cumsum(texts.flags & BREAK > 0)
         keys = phrase_keys(np.ascontiguousarray(texts.table[tokens, BASE]), MAX_WORDS)
         for words, phrases in enumerate(keys[1:], start=2):
-            order, rows = phrases.argsort(), np.empty(len(phrases), int)
-            rows[order] = self._aliases.rows(phrases[order])  # sorted keys are found faster
+            rows = find_many(self._aliases.keys, phrases)
             starts = np.flatnonzero(rows >= 0)
             first, last = tokens[starts], tokens[starts + words - 1]
             owners, span = texts.owners[first], last - first + 1

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.sparse import _sparsetools
 
 from indexing.analysis import arrays
-from indexing.analysis.arrays import Matrix, best, order_within, weighted_sum
+from indexing.analysis.arrays import Matrix, best, find_many, order_within, weighted_sum
 from indexing.core.errors import ModelError
 from indexing.ranking.forest import Forest
 
@@ -21,6 +21,12 @@ seeds = st.integers(0, 1000)
 def test_best_is_a_stable_sort(scores, count):
     expected = sorted(range(len(scores)), key=lambda place: -scores[place])[:count]
     assert best(np.array(scores, float), count).tolist() == expected
+
+
+@given(st.sets(st.integers(0, 20)).map(sorted), st.lists(st.integers(0, 20)))
+def test_find_many_gives_each_keys_place(known, keys):
+    expected = [known.index(key) if key in known else -1 for key in keys]
+    assert find_many(np.array(known, int), np.array(keys, int)).tolist() == expected
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.floats(width=32, allow_nan=False))))
