@@ -1,7 +1,7 @@
 """How much of the quality that bare titles lose comes back with abstracts from a loopback Crossref.
 
 It has all dev and train records. A search gives the five with the most words of the query, so
-other works of the same or a similar title are among the hits. Run `quality.py` first, and this
+other works of the same or a similar title are among the hits. Run `whole.py` first, and this
 from the repository's root.
 """
 
@@ -10,7 +10,8 @@ import re
 import sys
 from collections import Counter, defaultdict
 
-from common import REPORTED, Bench, parser, read, table, write
+from common import REPORTED, parser, read, table, write
+from whole import whole_bench
 
 sys.path.append(".")
 from tests.service import Service, crossref, crossref_work
@@ -54,14 +55,14 @@ def found(output, by_id):
 
 
 if __name__ == "__main__":
-    bench = Bench(parser(__doc__).parse_args(), "no-english")
+    bench = whole_bench(parser(__doc__).parse_args(), "abstracts").copy_whole_model()
     known = read(bench.train) + (dev := read(bench.dev))
-    titles = [{"id": record["id"], "title": record["title"]} for record in dev[:REPORTED]]
+    titles = [record | {"abstract": ""} for record in dev[:REPORTED]]
     dois = [record | {"doi": f"10.1000/{record['id']}"} for record in titles]
     service = Service(with_search(known))
     (settings := bench.folder / "abstracts.toml").write_text("source_intervals.crossref = 0\n")
     os.environ["SCHLAGWERK_CONFIG_FILE"] = str(settings)
-    runs = {"whole records": bench.enrich("agentic", bench.dev)}
+    runs = {"whole records": bench.enrich("dev", bench.dev)}
     runs["titles"] = bench.enrich("titles", write(bench.folder / "titles.jsonl", titles))
     for name, records in (("doi", dois), ("title", titles)):
         source = write(bench.folder / f"by-{name}.jsonl", records)

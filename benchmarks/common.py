@@ -24,8 +24,8 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 def parser(description):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("shared", type=Path, help="folder with data/ and tools/score.py")
-    parser.add_argument("work", type=Path, help="folder for models and results, kept between runs")
+    parser.add_argument("shared", metavar="DATA", type=Path, help="folder with data/ and tools/")
+    parser.add_argument("work", metavar="WORK", type=Path, help="folder that is kept between runs")
     return parser
 
 
@@ -63,7 +63,7 @@ class Bench:
 
     def __init__(self, arguments, name):
         self.shared, self.folder = arguments.shared, arguments.work / name
-        self.vocabulary = self.shared / "data/gnd/subjects.jsonl.gz"
+        self.vocabulary = self.shared / "data/gnd/all-kinds.jsonl.gz"
         self.train = self.shared / "data/tib-sid/train.jsonl.gz"
         self.dev = self.shared / "data/tib-sid/dev.jsonl.gz"
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -77,15 +77,9 @@ class Bench:
             shutil.copytree(whole / "home/models", self.folder / "home/models")
         return self
 
-    def without_english(self):
-        """The vocabulary as users have it."""
-        headings = [heading | {"label_en": None} for heading in read(self.vocabulary)]
-        return write(self.folder / "vocabulary.jsonl", headings)
-
     def all_topics(self):
         """The GND's topics, among which published results choose."""
-        headings = read(self.shared / "data/gnd/all-kinds.jsonl.gz")
-        topics = [heading for heading in headings if heading["entity_type"] == "topic"]
+        topics = [heading for heading in read(self.vocabulary) if heading["entity_type"] == "topic"]
         return write(self.folder / "vocabulary.jsonl", topics)
 
     def step(self, name, *arguments):

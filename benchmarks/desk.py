@@ -1,6 +1,6 @@
 """Median times of the review desk and of `suggest`, over HTTP, with a million in the ledger.
 
-The ledger repeats the results that another benchmark has left, each time under a new id.
+The ledger repeats the results that `whole.py` has left, each time under a new id.
 """
 
 import itertools
@@ -12,8 +12,9 @@ from contextlib import suppress
 from statistics import median
 
 import httpx
-from common import COMMAND, Bench, parser, read, table
+from common import COMMAND, REPORTED, parser, read, table
 from sqlalchemy import insert, update
+from whole import whole_bench
 
 from indexing.analysis.text import key
 from indexing.core.config import AgenticConfig
@@ -55,6 +56,15 @@ def fill(ledger, records, results, size):
             connection.execute(
                 update(schema.jobs).values(total=start + len(rows), review=start + len(rows))
             )
+
+
+def large_ledger(bench, size):
+    """The path of a ledger with so many results. It is kept for the next run."""
+    if not (path := (bench.folder / f"ledger-{size}.sqlite").absolute()).exists():
+        results = [Result(**result) for result in read(bench.enrich("dev", bench.dev)[0])]
+        records = list(itertools.islice(read_records([bench.dev]), len(results)))
+        fill(Ledger(f"sqlite:///{path}"), records, results, size)
+    return path
 
 
 def timed(request, arguments):
@@ -114,15 +124,9 @@ def measure(client, dev):
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("variant", nargs="?", default="whole", help="or no-english, or full-gnd")
     options.add_argument("--size", type=int, default=1_000_000)
-    bench = Bench(arguments := options.parse_args(), arguments.variant)
-    name = "dev" if arguments.variant == "whole" else "agentic"
-    results = [Result(**result) for result in read(bench.folder / f"{name}.out.jsonl")]
-    dev, path = read(bench.dev, stop=len(results)), (arguments.work / "desk.sqlite").absolute()
-    if not path.exists():
-        records = list(itertools.islice(read_records([bench.dev]), len(results)))
-        fill(Ledger(f"sqlite:///{path}"), records, results, arguments.size)
+    bench = whole_bench(arguments := options.parse_args())
+    dev, path = read(bench.dev, stop=REPORTED), large_ledger(bench, arguments.size)
     variables = {
         "SCHLAGWERK_HOME": str(bench.folder / "home"),
         "SCHLAGWERK_DATABASE_URL": f"sqlite:///{path}",

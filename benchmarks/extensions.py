@@ -1,15 +1,15 @@
 """What a domain agent, voting, the agents' questions and the memory gain on dev.
 
-It uses a copy of a model of quality.py. With --llm it measures a language model's vote instead,
+It uses a copy of the model of whole.py. With --llm it measures a language model's vote instead,
 on a small sample, with the server and model in OLLAMA_HOST and SCHLAGWERK_LLM_MODEL.
 """
 
 import os
 import runpy
-import shutil
 from statistics import fmean, stdev
 
 from common import REPORTED, Bench, parser, read, table, write
+from whole import whole_records
 
 from indexing.analysis.works import work_key
 from indexing.core.reviews import Choice
@@ -27,12 +27,9 @@ CLASS_FIGURES = ("rvk_p@1", "bk_p@1", "ddc_p@1")
 
 class Trial(Bench):
     def __init__(self, arguments):
-        super().__init__(arguments, f"extensions-{arguments.variant}")
-        self.home = self.folder / "home"
-        if not self.home.exists():
-            shutil.copytree(
-                arguments.work / arguments.variant / "home/models", self.home / "models"
-            )
+        super().__init__(arguments, "extensions")
+        self.home = self.copy_whole_model().folder / "home"
+        self.train, self.dev = whole_records(self, "train"), whole_records(self, "dev")
         self._ndcg = runpy.run_path(str(self.shared / "tools/score.py"))["ndcg"]
 
     def settle(self, settings):
@@ -123,7 +120,6 @@ def language_model(trial, gold, plain):
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("variant", help="a variant that quality.py has run")
     options.add_argument("--llm", action="store_true")
     trial = Trial(arguments := options.parse_args())
     gold = read(trial.dev, stop=REPORTED)

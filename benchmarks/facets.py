@@ -1,7 +1,4 @@
-"""The order of chains, their splitting, and forms, on `chains/records`.
-
-python benchmarks/facets.py ../shared WORK
-"""
+"""The order of chains, their splitting, and forms, on `chains/records`."""
 
 import random
 import tempfile

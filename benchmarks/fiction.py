@@ -1,7 +1,4 @@
-"""Fiction on `blurbs/records`: with the model of whole.py, and after `train --add` of 800 blurbs.
-
-python benchmarks/fiction.py ../shared WORK
-"""
+"""Fiction on `blurbs/records`: with the model of whole.py, and after `train --add` of 800."""
 
 from common import Bench, parser, read, table, write
 

@@ -2,27 +2,27 @@
 
 A simulated reviewer knows the headings, types their labels from the beginning, and takes the way
 with the fewest keys. Chromium then presses those keys, and the stored reviews are checked.
-Periods are counted apart, since the earlier desk has none. Classes and forms stay as proposed.
+Periods are counted apart. Classes and forms stay as proposed.
 """
 
-import argparse
 import os
 import shutil
 import subprocess
-import sys
+import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 import httpx
-from common import read, table, write
+from common import COMMAND, parser, read, table, write
 from lxml import html
 from playwright.sync_api import sync_playwright
+from whole import whole_bench
 
 from indexing.facets.times import is_time_heading, normalised
 from indexing.model.store import ModelStore
 
+PORT = 8732
 GIVEN = ("id", "title", "abstract", "language", "type", "year", "authors", "publisher", "series")
 READY = """position => document.querySelector("[name=position]")?.value !== position
     && document.readyState === "complete" """
@@ -39,17 +39,20 @@ COUNT_REPLIES = """window.waiting = 0; const ask = fetch;
 
 
 class Desk:
-    """The desk of one checkout, with a job of the records."""
+    """The desk, with a job of the records."""
 
-    def __init__(self, stack, checkout, home, source, port):
-        variables = os.environ | {"SCHLAGWERK_HOME": str(home), "PYTHONPATH": str(checkout)}
-        variables |= {"SCHLAGWERK_TARGET_PRECISION": "0.99"}  # so that all go to review
-        command, self.costs = [sys.executable, "-m", "schlagwerk"], Counter()
-        enrich = [*command, "enrich", source, "--workers=0", "-o", home / "out.jsonl"]
-        subprocess.run(enrich, cwd=checkout, env=variables, check=True)
-        web = subprocess.Popen([*command, "web", f"--port={port}"], cwd=checkout, env=variables)
+    def __init__(self, stack, bench, source):
+        folder, self.costs = stack.enter_context(tempfile.TemporaryDirectory()), Counter()
+        variables = os.environ | {
+            "SCHLAGWERK_HOME": str(bench.folder / "home"),
+            "SCHLAGWERK_DATABASE_URL": f"sqlite:///{folder}/ledger.sqlite",
+            "SCHLAGWERK_TARGET_PRECISION": "0.99",  # so that all go to review
+        }
+        enrich = [COMMAND, "enrich", source, "--workers=0", "-o", f"{folder}/out.jsonl"]
+        subprocess.run(enrich, env=variables, check=True)
+        web = subprocess.Popen([COMMAND, "web", f"--port={PORT}"], env=variables)
         stack.callback(web.terminate)
-        self.url = f"http://127.0.0.1:{port}"
+        self.url = f"http://127.0.0.1:{PORT}"
         self.client = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
         while web.poll() is None and not self.client.cookies:
             with suppress(httpx.ConnectError):
@@ -64,15 +67,11 @@ class Desk:
         self.page.keyboard.press("Enter")
         self.page.wait_for_selector("#add")
         self.page.wait_for_load_state()
-        self.is_whole = bool(self.page.locator("[data-kind=time]").count())
 
     def offers(self, typed, position):
         """Each offer's value, and its digit if it has one."""
         asked = {"q": typed, "job": 1, "position": position}
-        if (reply := self.client.get("/review/find", params=asked)).status_code == 404:
-            return [
-                (found["id"], "") for found in self.client.get("/api/headings", params=asked).json()
-            ]
+        reply = self.client.get("/review/find", params=asked)
         items = html.fromstring(reply.text).xpath("//li[@data-value]")
         is_form = "template//input[@name='form']"
         return [
@@ -83,7 +82,7 @@ class Desk:
     def typing(self, value, label, position):
         """The fewest keys that add something by the type-ahead."""
         best = ["a", *value, "Enter"]
-        for length in range(not self.is_whole, len(label) + 1):
+        for length in range(len(label) + 1):
             if length + 2 >= len(best):
                 break
             offers = self.offers(label[:length], position)
@@ -116,10 +115,7 @@ class Desk:
                 self.costs["type-ahead"] += time.perf_counter() - started
 
     def review(self, position, headings, periods):
-        for field, wanted in {
-            "subject": headings,
-            **({"period": periods} if self.is_whole else {}),
-        }.items():
+        for field, wanted in (("subject", headings), ("period", periods)):
             for keys in self.plan(field, wanted, position):
                 self.press(keys)
                 self.costs[field] += len(keys)
@@ -129,9 +125,8 @@ class Desk:
         self.costs.update({"subject": 1, "confirm": time.perf_counter() - started})
         review = self.client.get("/api/reviews", params={"after": position}).json()[0]
         self.costs["right"] += {subject["id"] for subject in review["subjects"]} == headings.keys()
-        self.costs["right periods"] += {
-            p["label"] for p in review.get("periods", [])
-        } == periods.keys() and self.is_whole
+        stored = {period["label"] for period in review.get("periods", [])}
+        self.costs["right periods"] += stored == periods.keys()
 
 
 def indexing_of(record, vocabulary):
@@ -145,35 +140,22 @@ def indexing_of(record, vocabulary):
 
 
 if __name__ == "__main__":
-    options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("home", type=Path, help="a trained home, as whole.py leaves it")
-    options.add_argument("dev", type=Path, help="records with their indexing, as JSON Lines")
-    options.add_argument("work", type=Path, help="a new folder on the same disk")
-    options.add_argument("--before", type=Path, help="a checkout to compare with")
+    options = parser(__doc__)
     options.add_argument("--start", type=int, default=0)
     options.add_argument("--records", type=int, default=100)
-    arguments = options.parse_args()
-    work, store = arguments.work.absolute(), ModelStore(arguments.home / "models")
-    dev = read(arguments.dev, arguments.start, arguments.start + arguments.records)
-    source = write(work / "new.jsonl", [{key: record.get(key) for key in GIVEN} for record in dev])
-    checkouts = {"before": arguments.before, "now": Path(__file__).parent.parent}
+    bench = whole_bench(arguments := options.parse_args())
+    dev = read(bench.dev, arguments.start, arguments.start + arguments.records)
+    given = [{key: record.get(key) for key in GIVEN} for record in dev]
+    store = ModelStore(bench.folder / "home/models")
+    vocabulary = store.open(store.current()).vocabulary
     with ExitStack() as stack:
         browser = stack.enter_context(sync_playwright()).chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
         )
-        desks, vocabulary = {}, store.open(store.current()).vocabulary
-        for port, name in enumerate(filter(checkouts.get, checkouts), 8732):
-            shutil.copytree(
-                store.folder,
-                work / name / "models",
-                copy_function=os.link,
-                ignore=shutil.ignore_patterns("lock"),
-            )
-            desks[name] = Desk(stack, checkouts[name].absolute(), work / name, source, port)
-            desks[name].open(browser)
-        for position, record in enumerate(dev):  # in turns, so that both have the same load
-            for desk in desks.values():
-                desk.review(position, *indexing_of(record, vocabulary))
+        desk = Desk(stack, bench, write(bench.folder / "keys.jsonl", given))
+        desk.open(browser)
+        for position, record in enumerate(dev):
+            desk.review(position, *indexing_of(record, vocabulary))
     names = {
         "subject": "Keys for headings, with Enter",
         "right": "Records with the right headings",
@@ -182,4 +164,4 @@ if __name__ == "__main__":
         "type-ahead": "Seconds waited for the type-ahead",
         "confirm": "Seconds waited for the next record",
     }
-    table(["", *desks], [[names[n], *(desk.costs[n] for desk in desks.values())] for n in names])
+    table(["", f"{len(dev)} records"], [[text, desk.costs[name]] for name, text in names.items()])

@@ -6,7 +6,8 @@ replies are cached, so a run that was stopped goes on where it was.
 
 import json
 
-from common import COMMAND, Bench, parser, read, write
+from common import COMMAND, parser, read, write
+from whole import whole_bench
 
 DOUBTFUL = 300
 VARIANTS = {
@@ -19,8 +20,8 @@ VARIANTS = {
 
 
 def main(arguments):
-    bench = Bench(arguments, "language-model").copy_whole_model()
-    records = read(arguments.work / "whole/dev-whole.jsonl", stop=arguments.first)
+    bench = whole_bench(arguments, "language-model").copy_whole_model()
+    records = read(bench.dev, stop=arguments.first)
     source = write(bench.folder / "sample.jsonl", records)
     for name in arguments.variant or VARIANTS:
         questions, examples = VARIANTS[name]

@@ -1,14 +1,16 @@
 """The cost of `report` with a million results in the ledger, beside that of reading them once.
 
-The ledger repeats the results that `quality.py` has left. A twentieth of its records is reviewed.
+The ledger is a copy of that of `desk.py`, with a twentieth of its records reviewed.
 """
 
 import itertools
+import shutil
 import sys
 
-from common import COMMAND, Bench, parser, read, table
-from desk import fill
+from common import COMMAND, parser, read, table
+from desk import large_ledger
 from sqlalchemy import delete, insert, select
+from whole import whole_bench
 
 from indexing.core.results import Checked, Result
 from indexing.core.reviews import Review
@@ -45,15 +47,15 @@ def add_reviews(ledger, records, results):
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("variant", nargs="?", default="no-english", help="or full-gnd")
     options.add_argument("--size", type=int, default=1_000_000)
-    bench = Bench(arguments := options.parse_args(), arguments.variant)
-    url = f"sqlite:///{(path := (arguments.work / 'report.sqlite').absolute())}"
+    bench = whole_bench(arguments := options.parse_args())
+    path = bench.folder / f"reviewed-{arguments.size}.sqlite"
+    url = f"sqlite:///{path.absolute()}"
     if not path.exists():
-        results = [Result(**result) for result in read(bench.folder / "agentic.out.jsonl")]
+        results = [Result(**result) for result in read(bench.enrich("dev", bench.dev)[0])]
         records = list(itertools.islice(read_records([bench.dev]), len(results)))
-        fill(ledger := Ledger(url), records, results, arguments.size)
-        add_reviews(ledger, records, results)
+        shutil.copy(large_ledger(bench, arguments.size), path)
+        add_reviews(Ledger(url), records, results)
     commands = {
         "`report`": [COMMAND, "report", "-o", bench.folder / "report.html"],
         "Reading every result": [sys.executable, "-c", READ_ALL, url],

@@ -10,7 +10,7 @@ from common import REPORTED, Bench, parser, read, table, write
 from whole import other_sets, whole_bench
 
 MODELS = {"default": "--no-semantic", "semantic": "--semantic"}
-SECTIONS = ("whole", "existing", "published", "parts")
+SECTIONS = ("whole", "existing", "spec", "published", "parts")
 FIGURES = (
     *("ndcg@5", "f1@5", "recall@20", "calibration_error@5", "names_f1"),
     *("accepted_share", "accepted_precision", "accepted_recall", "accepted_lacking_a_name"),
@@ -90,11 +90,33 @@ def existing(trained):
     show(f"{len(gold):,} records with keywords", columns)
 
 
+def spec(trained):
+    """The agents' own checks beside the quality, in both profiles."""
+    runs = {
+        "linear": ["--linear"],
+        "dev": [],
+        "spec-linear": ["--profile=spec", "--linear"],
+        "spec": ["--profile=spec"],
+    }
+    rows = []
+    for name, options in runs.items():
+        figures = trained.measure(name, trained.gold, *options)
+        checks = [result["checks"] for result in read(trained.bench.folder / f"{name}.out.jsonl")]
+        means = (fmean(c.get(check, 0) for c in checks) for check in ("coverage", "relevance"))
+        rows.append([name, figures["ndcg@5"], figures["accepted_share"], *means])
+    table(["", "ndcg@5", "accepted_share", "coverage", "relevance"], rows)
+
+
 def published(arguments, model, suffix):
     bench = Bench(arguments, f"all-topics{suffix}")
     bench.vocabulary = bench.all_topics()
     trained = Trained(bench, model)
-    show("among all topics", {"dev": trained.measure("agentic", trained.gold)})
+    columns = {"dev": trained.measure("agentic", gold := trained.gold)}
+    for language in ("de", "en"):
+        its = [record for record in gold if record["language"] == language]
+        columns[language] = trained.figures(bench.folder / "agentic.out.jsonl", its)
+    columns["titles alone"] = trained.measure("titles", [r | {"abstract": ""} for r in gold])
+    show("among all topics", columns)
 
 
 def speeds(bench, variables):
@@ -124,6 +146,8 @@ def main(arguments):
             whole(trained, None if suffix else arguments.annif)
         if "existing" in sections:
             existing(trained)
+        if "spec" in sections and not suffix:
+            spec(trained)
         if "published" in sections:
             published(arguments, model, suffix)
         if "parts" in sections and not suffix:

@@ -1,6 +1,6 @@
 """The size and cost of a trace, false alarms of `inspect`, and both commands on a million results.
 
-It takes the model that `quality.py` has left. The million repeats its results under new ids.
+Run `whole.py` first. The million repeats its results under new ids.
 """
 
 import gc
@@ -12,8 +12,9 @@ from contextlib import ExitStack, nullcontext
 from statistics import median
 from unittest.mock import patch
 
-from common import REPORTED, Bench, parser, table
+from common import REPORTED, parser, table
 from sqlalchemy import func, insert, select, update
+from whole import whole_bench
 
 from indexing.agents.state import TRACE
 from indexing.formats.reading import read_records
@@ -121,7 +122,7 @@ def main():
     gc.set_threshold(50_000)  # as the command does
     options = parser(__doc__)
     options.add_argument("--size", type=int, default=1_000_000)
-    bench = Bench(arguments := options.parse_args(), "default")
+    bench = whole_bench(arguments := options.parse_args())
     settings = load_settings(home=bench.folder / "home")
     records = list(read_records([bench.dev]))[:REPORTED]
     with tempfile.TemporaryDirectory(dir=bench.folder) as folder:

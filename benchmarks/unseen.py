@@ -1,12 +1,13 @@
 """How the model treats a field and headings that its training has never seen.
 
-It is trained on 30,000 records, with economics left out and a tenth of the headings hidden.
+It is trained on 30,000 whole records, with economics left out and a tenth of the headings hidden.
 """
 
 import random
 from statistics import fmean
 
-from common import REPORTED, Bench, parser, read, table, write
+from common import REPORTED, parser, read, table, write
+from whole import whole_bench
 
 RECORDS = 30_000
 HIDDEN = 0.1
@@ -45,13 +46,13 @@ def hidden_figures(gold, results, hidden):
 
 
 def main(arguments):
-    bench = Bench(arguments, "unseen")
+    bench = whole_bench(arguments, "unseen")
     ids = [heading["id"] for heading in read(bench.vocabulary)]
     hidden = set(random.Random(0).sample(ids, int(HIDDEN * len(ids))))
     kept = [record for record in read(bench.train) if not is_economics(record)][:RECORDS]
     for record in kept:
         record["subjects"] = [subject for subject in record["subjects"] if subject not in hidden]
-    bench.step("load", "vocab", "load", bench.without_english())
+    bench.step("load", "vocab", "load", bench.vocabulary)
     bench.step("train", "train", "--no-semantic", write(bench.folder / "train.jsonl", kept))
     output, _ = bench.enrich("dev", bench.dev, "--no-classes")
     gold = read(bench.dev, stop=REPORTED)

@@ -16,7 +16,8 @@ FIGURES = (
 
 def whole_records(bench, split):
     """TIB-SID's records, joined with their names, periods and description."""
-    if not (path := bench.folder / f"{split}-whole.jsonl").exists():
+    if not (path := bench.folder.parent / f"whole/{split}-whole.jsonl").exists():
+        path.parent.mkdir(exist_ok=True)
         parts = [bench.shared / f"data/tib-sid/{split}{more}.jsonl.gz" for more in ("", "-more")]
         tool = bench.shared / "tools/whole_records.py"
         subprocess.run([sys.executable, tool, *parts, path], check=True)
@@ -24,9 +25,8 @@ def whole_records(bench, split):
 
 
 def whole_bench(arguments, name="whole"):
-    """A home for whole records, with headings of all kinds."""
+    """A home whose `train` and `dev` are whole records."""
     bench = Bench(arguments, name)
-    bench.vocabulary = bench.shared / "data/gnd/all-kinds.jsonl.gz"
     bench.train, bench.dev = whole_records(bench, "train"), whole_records(bench, "dev")
     return bench
 
