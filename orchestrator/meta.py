@@ -1,4 +1,4 @@
-"""The MetaAgent's tasks. They alone touch the ledger: for records, results and failures."""
+"""The MetaAgent's tasks. They read the ledger's records, and store results and failures there."""
 
 import logging
 from functools import cache

@@ -13,8 +13,7 @@ from indexing.core.records import Record
 from indexing.core.results import Result
 from indexing.core.reviews import Choice, Review
 from indexing.explanation.report import Explanation, explain
-from indexing.formats.readers.texts import split_text
-from indexing.formats.rows import clean
+from indexing.formats.reading import record_of
 from indexing.llm.questions import LocalTokenCounter, TokenCounter
 from indexing.model.reviews import make_review
 from orchestrator.inspection.findings import Inspection
@@ -31,12 +30,6 @@ from schlagwerk.services.accounts import checked_name
 from schlagwerk.settings import Settings, load_settings
 
 _ALL_RECORDS = Pile()
-
-
-def record_of(text: str, title: str = "") -> Record:
-    """A record from a pasted text. Without a title, its first line is that."""
-    title, abstract = (title, text) if title else split_text(text)
-    return Record(id="text", title=clean(title), abstract=clean(abstract))
 
 
 class Schlagwerk:

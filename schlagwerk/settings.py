@@ -197,6 +197,11 @@ class Settings(Options, Library, Addresses):
         return self.home / "models"
 
     @property
+    def processes(self) -> int:
+        """The workers, or one where there must be a process."""
+        return max(self.workers, 1)
+
+    @property
     def ledger_file(self) -> Path | None:
         """The ledger's file, unless it is on a server."""
         if not (url := self.database_url):

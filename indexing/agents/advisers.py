@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from indexing.agents.examples import nearest_examples
-from indexing.agents.search import STRATEGIES
+from indexing.agents.search import search_strategy
 from indexing.agents.state import ClassOpinion, Opinion, Reasoned, RecordState
 from indexing.analysis.arrays import Array
 from indexing.analysis.text import Text
@@ -128,8 +128,9 @@ def distinct(names: Sequence[str]) -> list[str]:
 class TermAdviser:
     """Asks for search terms, and searches with them."""
 
-    def __init__(self, model: Model, asker: Asker, blocked: Array) -> None:
-        self._searches, self._asker, self._blocked = model.searches, asker, blocked
+    def __init__(self, model: Model, config: AgenticConfig, asker: Asker, blocked: Array) -> None:
+        self._searches, self._config = model.searches, config
+        self._asker, self._blocked = asker, blocked
         self._sources = [name for name in SOURCES if name in model.searches]
 
     def plan(self, state: RecordState, llm: Answers) -> None:
@@ -153,7 +154,7 @@ class TermAdviser:
         consultation.terms += terms
         if not (text := Text.of(" ; ".join(terms))).has_words:
             return
-        query = Query(text, STRATEGIES[state.plan.text_type])
+        query = Query(text, search_strategy(state, self._config))
         [by_name] = self._searches["lexical"].find([query])
         query = replace(query, uncovered=text.content().tolist(), earlier={"lexical": by_name})
         found = {"lexical": by_name}

@@ -12,7 +12,7 @@ from indexing.agents.base import Observer
 from indexing.agents.revision import Reviser
 from indexing.agents.state import AgentResult, Consultation, RecordState, Topic, attributed_to
 from indexing.agents.validation import ValidationAgent
-from indexing.analysis.text import BREAK, STOP, Text, fold
+from indexing.analysis.text import BREAK, Text, fold
 from indexing.core.config import AgenticConfig, LlmQuestion
 from indexing.core.messages import message
 from indexing.core.records import Record
@@ -39,7 +39,7 @@ class Consultant:
         self.reviser = reviser
         asker = Asker(model, config, reviser.examples)
         headings = HeadingAdviser(model.vocabulary, asker, config.llm_voters)
-        terms = TermAdviser(model, asker, reviser.keyword.blocked | ~model.ranked)
+        terms = TermAdviser(model, config, asker, reviser.keyword.blocked | ~model.ranked)
         yes_no, classes = YesNoAdviser(model.vocabulary, asker), ClassAdviser(model, asker)
         self._advisers: dict[Topic, Callable[[RecordState, Answers], None]] = {
             "terms": terms.plan,
@@ -154,7 +154,7 @@ class Consultant:
             return
         if moves_up:
             consultation.model = stronger
-            consultation.notes.append(f"Still doubtful: asking {stronger}.")
+            consultation.notes.append(message("Still doubtful: asking {model}.", model=stronger))
             feedback.append(verdict.reasoning)
         if verdict.missing:
             feedback.append(
@@ -172,7 +172,7 @@ def _renewed(state: RecordState) -> Consultation:
 def is_quoted(quote: str, text: Text) -> bool:
     """Case and punctuation do not count, and the limit on its length may have cut the last word."""
     wanted = Text.of(quote)
-    if not (wanted.flags & (STOP | BREAK) == 0).any():
+    if not len(wanted.content()):
         return False
     words = _words(wanted)
     ending = "" if words.count(" ") > 2 else " "

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from indexing.agents.results import leave_to_review
 from indexing.agents.state import RecordState
 from indexing.analysis.arrays import Array
 from indexing.core.messages import message
@@ -56,8 +57,7 @@ class EntityFinder:
         result, vocabulary = result.model_copy(), self._vocabulary
         named = [
             Subject(
-                id=vocabulary.ids[row],
-                label=vocabulary.labels[row],
+                **vocabulary.as_subject(row),
                 score=SCORES[is_clear],
                 selected=False,
                 evidence=[
@@ -66,9 +66,6 @@ class EntityFinder:
                         detail=message("“{words}” in the title; not scored", words=words),
                     )
                 ],
-                entity_type=vocabulary.entity_type(row),
-                dates=vocabulary.dates(row),
-                subfields=vocabulary.subfields(row),
             )
             for row, (is_clear, words) in found.items()
         ]
@@ -88,6 +85,5 @@ class EntityFinder:
                 entity_type=first.entity_type,
                 label=first.label,
             )
-            reason = why if result.decision == "accept" else f"{result.reason} {why}"
-            result.decision, result.reason = "review", reason
+            leave_to_review(result, why)
         return result

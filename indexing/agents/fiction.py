@@ -2,6 +2,7 @@
 
 from indexing.agents.classification import EACH_SCHEME
 from indexing.agents.planning import accepts_fiction
+from indexing.agents.results import leave_to_review
 from indexing.agents.state import Plan, RecordState
 from indexing.core.config import AgenticConfig
 from indexing.core.content_types import FICTION
@@ -49,7 +50,7 @@ def with_fiction(
     if is_sure and accepts_fiction(model, config):
         _accept_without_topics(result, state)
     else:
-        _leave_to_review(result, TOPICS_FOR_REVIEW if is_sure else PERHAPS_FICTION)
+        leave_to_review(result, TOPICS_FOR_REVIEW if is_sure else PERHAPS_FICTION)
     return result
 
 
@@ -74,11 +75,6 @@ def _accept_without_topics(result: Result, state: RecordState) -> None:
     doubts = [doubt for given in state.advice for doubt in given.data.doubts]
     result.decision = "review" if doubts else "accept"
     result.reason = " ".join([WITHOUT_TOPICS, *doubts])
-
-
-def _leave_to_review(result: Result, why: str) -> None:
-    reason = why if result.decision == "accept" else f"{why} {result.reason}"
-    result.decision, result.reason = "review", reason
 
 
 def _by_language(

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from indexing.agents.classification import EACH_SCHEME
-from indexing.agents.results import DIGITS
+from indexing.agents.results import DIGITS, leave_to_review
 from indexing.agents.state import RecordState
 from indexing.analysis.arrays import Array
 from indexing.analysis.text import Text
@@ -23,6 +23,7 @@ from indexing.model.model import Model, describe_class
 from indexing.ranking.classes import LearnedClassifier, Proposal
 from indexing.ranking.rankers import MOST_SELECTED, SELECTION_THRESHOLD
 from indexing.ranking.schemes import SchemeClassifier
+from indexing.searches.existing import MOST_KEYWORDS
 from indexing.searches.lexical import match_names
 
 UNCALIBRATED = message(
@@ -35,7 +36,6 @@ GIVEN, KEYWORD, CAPTION, IN_CAPTION = 0.95, 0.5, 0.25, 0.075
 """Rules of thumb."""
 CLASS_POWER, CLASS_FLOOR = 1.2, 0.3
 """For a model that has learned no existing indexing. Tuned for nDCG@5 on TIB-SID."""
-MOST_KEYWORDS = 30
 
 
 def _moved(score: float, odds: float, weights: list[float]) -> float:
@@ -64,8 +64,7 @@ class HintApplier:
         if was_empty and result.subjects:
             result.reason = ONLY_HINTS
         if hints.doubts:
-            reasons = hints.doubts if is_accepted else [result.reason, *hints.doubts]
-            result.decision, result.reason = "review", " ".join(reasons)
+            leave_to_review(result, " ".join(hints.doubts))
         return result
 
     def _headings(self, result: Result, state: RecordState, hints: Hints, is_settled: bool) -> None:
@@ -93,22 +92,25 @@ class HintApplier:
         result.subjects = [
             subject for subject in subjects.values() if subject.id not in hints.rejected
         ]
-        if is_settled or not (weights or hints.odds or hints.scores):
+        if is_settled or not (moved := {*weights, *hints.odds, *hints.scores}):
             return
         for heading, subject in subjects.items():
             score = hints.scores.get(heading, subject.score)
             subject.score = _moved(score, hints.odds.get(heading, 1), weights[heading])
         ranked = sorted(result.subjects, key=lambda subject: -subject.score)
         result.subjects = ranked[: state.plan.strategy.max_keywords]
-        self._select([subject for subject in result.subjects if subject.id not in unselectable])
+        self._select([s for s in result.subjects if s.id not in unselectable], moved)
         result.calibrated = False
         result.reflection_notes.append(UNCALIBRATED)
 
-    def _select(self, subjects: list[Subject]) -> None:
+    def _select(self, subjects: list[Subject], moved: set[str]) -> None:
+        """Decide anew on the headings that hints have moved. The ranker has chosen the others."""
         was_any = any(subject.selected for subject in subjects)
         for place, subject in enumerate(subjects):
-            is_likely = subject.score >= SELECTION_THRESHOLD and place < MOST_SELECTED
-            subject.selected = self._selects_all or is_likely or (was_any and not place)
+            if subject.id in moved:
+                subject.selected = subject.score >= SELECTION_THRESHOLD
+            is_kept = (subject.selected and place < MOST_SELECTED) or (was_any and not place)
+            subject.selected = self._selects_all or is_kept
 
     def _classes(self, result: Result, hints: list[ClassHint], is_settled: bool) -> None:
         grouped: defaultdict[tuple[Scheme, str], list[ClassHint]] = defaultdict(list)

@@ -133,6 +133,8 @@ def replan_with_passage(state: RecordState, config: AgenticConfig) -> bool:
     [plan] = _plans([Text.of(work.title, work.abstract)], old.searches, config)
     plan.description, plan.skipped, plan.fiction = old.description, old.skipped, old.fiction
     plan.existing, plan.work = old.existing, work
+    if old.fiction:
+        plan.text_type, plan.strategy = old.text_type, old.strategy
     plan.passage = passage.model_copy(update={"text": ""})
     plan.earlier_searches = state.search.iteration_count if "search" in state.results else 0
     what = message("an abstract") if passage.is_abstract else message("further text")

@@ -72,6 +72,12 @@ def with_history(result: Result, record: Record, state: RecordState) -> Result:
     return result.model_copy(update=history)
 
 
+def leave_to_review(result: Result, why: str) -> None:
+    """Send the record to review, and add to its reason if it goes there already."""
+    reason = why if result.decision == "accept" else f"{result.reason} {why}"
+    result.decision, result.reason = "review", reason
+
+
 def _subjects(state: RecordState, model: Model) -> list[Subject]:
     keywords, vocabulary = state.keyword.data, model.vocabulary
     rows, scores = keywords.candidates[keywords.proposed], keywords.scores.tolist()

@@ -22,8 +22,8 @@ from indexing.vocabulary.names import Names
 
 MIN_RESULTS_PER_TERM = 2.0
 LAST_ITERATION = 3
-EARLIER = ("lexical", "widening")
-"""The searches whose hits a retry's query has. No other search of its iteration can change them."""
+EARLIER = {"widening": ("lexical", "widening")}
+"""For a search that builds on the hits of earlier iterations, whose hits its queries have."""
 
 STRATEGIES: dict[TextType, SearchStrategy] = {
     "scientific": SearchStrategy("precise", enable_hierarchy=True, max_results=10),
@@ -31,6 +31,10 @@ STRATEGIES: dict[TextType, SearchStrategy] = {
     "report": SearchStrategy("balanced", enable_hierarchy=True, max_results=15),
     "general": SearchStrategy("balanced", enable_hierarchy=True, max_results=15),
 }
+
+
+def search_strategy(state: RecordState, config: AgenticConfig) -> SearchStrategy:
+    return STRATEGIES[state.plan.text_type if config.enable_adaptive_strategy else "general"]
 
 
 class HintSearch(Protocol):
@@ -58,9 +62,7 @@ class SearchAgent(BaseAgent[SearchStrategy, Coverage]):
         self._by_probability = config.profile == "catalogue" and model.calibrated
 
     def choose_strategy(self, state: RecordState) -> SearchStrategy:
-        return STRATEGIES[
-            state.plan.text_type if self.config.enable_adaptive_strategy else "general"
-        ]
+        return search_strategy(state, self.config)
 
     def adjust_strategy(
         self, state: RecordState, result: AgentResult[Coverage]
@@ -125,7 +127,7 @@ class SearchAgent(BaseAgent[SearchStrategy, Coverage]):
     def run_search(self, name: str, states: Sequence[RecordState]) -> None:
         search = self._searches[name]
         due = [
-            (state, _query(state, strategy))
+            (state, _query(name, state, strategy))
             for state, strategy in self._due(states)
             if name in state.plan.searches and search.is_due(strategy)
         ]
@@ -169,13 +171,14 @@ class SearchAgent(BaseAgent[SearchStrategy, Coverage]):
         return notes
 
 
-def _query(state: RecordState, strategy: SearchStrategy) -> Query:
+def _query(search: str, state: RecordState, strategy: SearchStrategy) -> Query:
     plan = state.plan
     if strategy.iteration == 1:
         return Query(plan.text, strategy, description=plan.description, existing=plan.existing)
-    results = {name: state.results.get(f"search.{name}") for name in EARLIER}
+    results = {name: state.results.get(f"search.{name}") for name in EARLIER.get(search, ())}
     earlier = {name: result.data for name, result in results.items() if result}
-    return Query(plan.text, strategy, state.search.data.uncovered, earlier, plan.description)
+    uncovered = state.search.data.uncovered
+    return Query(plan.text, strategy, uncovered, earlier, plan.description, plan.existing)
 
 
 def coverage(results_per_term: Sequence[int]) -> float:

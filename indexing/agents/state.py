@@ -232,7 +232,8 @@ def data_type(name: str) -> Any:
 class RecordState:
     """One record's results so far, by name, and its trace.
 
-    It holds none of the record's existing headings, so that they cannot reach a prediction.
+    The record's existing indexing is in it only with `use_existing`, so that it cannot otherwise
+    reach a prediction.
     """
 
     position: int

@@ -11,14 +11,13 @@ from pydantic import BaseModel
 from indexing.agents.base import BaseAgent
 from indexing.agents.consultation import Consultant
 from indexing.agents.meta import MetaAgent
-from indexing.agents.remote import ask_source, sources_for_title
+from indexing.agents.remote import ask_source, sources_for_title, with_found_title
 from indexing.agents.search import EARLIER, SearchAgent
 from indexing.agents.state import RESULTS, RecordState
 from indexing.core.config import AgenticConfig
 from indexing.core.network import ADDRESSES, OTHER
 from indexing.core.records import Record
 from indexing.llm.questions import Answers
-from indexing.ranking.features import SEARCHES
 
 if TYPE_CHECKING:
     from indexing.sources.researcher import Researcher
@@ -116,8 +115,7 @@ class RunSearch(Step):
     def __init__(self, meta: MetaAgent, name: str, search: str) -> None:
         super().__init__(meta)
         self.name, self._search = name, search
-        reads_earlier = search == "widening" or search not in SEARCHES  # a plugin's may
-        self.reads = ("meta", "search", *(f"search.{other}" for other in EARLIER if reads_earlier))
+        self.reads = ("meta", "search", *(f"search.{other}" for other in EARLIER.get(search, ())))
 
     def run(self, states: States, call: Call, services: Services) -> States:
         for team, group in self.meta.by_team(states):
@@ -176,7 +174,7 @@ class Decide(Step):
 class OpenConsultation(Step):
     """Picks the records that the language model is asked about."""
 
-    name, reads = "meta.open_consultation", ("meta", "validation")
+    name, reads = "meta.open_consultation", ("meta", "validation", "remote.")
 
     @classmethod
     def is_on(cls, config: AgenticConfig) -> bool:
@@ -186,7 +184,8 @@ class OpenConsultation(Step):
         return [
             state
             for record, state in zip(services.records(), states, strict=True)
-            if state.plan.searches and self.meta.consultant_of(state).open(record, state)
+            if state.plan.searches
+            and self.meta.consultant_of(state).open(with_found_title(record, state), state)
         ]
 
 

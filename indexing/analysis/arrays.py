@@ -52,6 +52,12 @@ class Ragged:
         """Build `size` rows from values that are sorted by their rows, `owners`."""
         return cls(values, owners.searchsorted(np.arange(size + 1)))
 
+    def matrix(self, weights: Array, width: int) -> Matrix:
+        """A matrix with these weights in the columns that each row names."""
+        # With 64-bit indices, SciPy would convert the other matrix of each product.
+        columns, starts = (part.astype(np.int32, copy=False) for part in (self.values, self.starts))
+        return Matrix((weights, columns, starts), shape=(len(self), width))
+
     @property
     def lengths(self) -> Array:
         return np.asarray(self.starts[1:] - self.starts[:-1])

@@ -143,8 +143,7 @@ class TermIndex:
         frequency = (in_abstract > 0) + np.log(np.maximum(in_abstract, 1)) + TITLE_WEIGHT * in_title
         weights = frequency * self.weights[found.items]
         weights /= np.maximum(np.sqrt(found.total(weights * weights)), 1e-30)
-        parts = weights.astype(np.float32), found.items, found.starts.astype(np.int32)
-        return Matrix(parts, shape=(len(texts), len(self.keys)))
+        return found.rows.matrix(weights.astype(np.float32), len(self.keys))
 
     def known_shares(self, texts: Texts) -> Array:
         """For each text, the share of its words that the index knows."""

@@ -9,6 +9,11 @@ _ARXIV = re.compile(r"(?i)arxiv(?:\.org/(?:abs|pdf)/|[.:] ?)(\d{4}\.\d{4,5}|[a-z
 _DOI = re.compile(r"\b10\.\d{4,9}/[^\s\"]{1,200}")
 
 
+def gnd_address(heading: str) -> str:
+    """The address of a heading of the GND, or "" for another id."""
+    return f"https://d-nb.info/gnd/{heading}" if GND_ID.fullmatch(heading) else ""
+
+
 def isbns_in(text: str) -> list[str]:
     """The ISBNs in a text whose check digit is right, each with 13 digits."""
     found = []

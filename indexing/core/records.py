@@ -118,6 +118,11 @@ class Description(BaseModel):
         )
 
 
+def without_original(record: Record) -> Record:
+    """The record without the MARC or PICA fields that only writing it back needs."""
+    return record.model_copy(update={"marc": "", "pica": ""})
+
+
 def in_order(schemes: Iterable[Scheme]) -> list[Scheme]:
     """The distinct schemes as they are shown: the built-in ones, and then the others by name."""
     named = set(schemes)

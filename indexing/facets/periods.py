@@ -8,7 +8,6 @@ from functools import lru_cache
 from itertools import compress
 
 import numpy as np
-from scipy.special import expit
 
 from indexing.analysis.arrays import Array
 from indexing.analysis.storage import ArrayFolder
@@ -226,7 +225,7 @@ class PeriodFinder:
             return [[] for _ in searched]
         by_words = self._words.scores([r.text for r in dated], [r.description for r in dated])
         table = feature_table(list(filter(None, described)), by_words, self._common)
-        scores = iter(expit(self._forest.logits(table)).tolist())
+        scores = iter(self._forest.probabilities(table).tolist())
         return [self._select([(next(scores), c) for c in found]) for found in described]
 
     def _select(self, scored: list[tuple[float, Candidate]]) -> list[Period]:

@@ -45,8 +45,7 @@ def vectors_of(owners: Array, terms: Array, size: int, keys: Array, rarities: Ar
     columns = find_many(keys, terms)
     found = ItemSets.of(owners[columns >= 0], columns[columns >= 0], size)
     values = rarities[found.items] / np.sqrt(found.total(rarities[found.items] ** 2))
-    parts = values.astype(np.float32), found.items, found.starts.astype(np.int32)
-    return Matrix(parts, shape=(size, len(keys)))
+    return found.rows.matrix(values.astype(np.float32), len(keys))
 
 
 class WordClassifiers:

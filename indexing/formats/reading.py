@@ -26,7 +26,7 @@ from indexing.formats.readers.json import MAX_DOCUMENT, read_json_rows
 from indexing.formats.readers.pages import read_image, read_pdf
 from indexing.formats.readers.table import HEADER_LINES, NoHeader, read_table_rows
 from indexing.formats.readers.texts import note_if_list, read_list, read_plain, split_text
-from indexing.formats.rows import Columns, Row, clean, no_title, text_of
+from indexing.formats.rows import Columns, Row, clean, no_title
 
 _TEXT_SUFFIXES = ("", ".txt", ".text", ".md")
 # Records in a format that is not read: EndNote's, the Web of Science's, MARC or Pica3 on a screen.
@@ -241,8 +241,13 @@ def read_text(argument: str) -> Record:
         raise InputError(f"{argument} looks like a file, but there is none. Check the path.")
     if not argument.strip():
         raise InputError("There is no text. Give a title, an abstract, or a file with them.")
-    title, abstract = split_text(argument)
-    return Record(id="text", title=text_of(title), abstract=text_of(abstract))
+    return record_of(argument)
+
+
+def record_of(text: str, title: str = "") -> Record:
+    """A record from a pasted text. Without a title, its first line is that."""
+    title, abstract = (title, text) if title else split_text(text)
+    return Record(id="text", title=clean(title), abstract=clean(abstract))
 
 
 def _only_record(path: Path) -> Record:

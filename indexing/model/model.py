@@ -78,7 +78,7 @@ def specialist_parts(parts: Mapping[str, Part]) -> dict[str, dict[str, Part]]:
     grouped: dict[str, dict[str, Part]] = {}
     for kind, part in parts.items():
         if kind.startswith("specialist."):
-            _, name, general_kind = kind.split(".")
+            _, name, general_kind = kind.split(".", 2)
             grouped.setdefault(name, {})[general_kind] = part
     return grouped
 

@@ -27,7 +27,7 @@ MODEL_FORMAT = 3
 OLDEST_FORMAT = 2
 Parts = dict[str, str]
 WHOLE_RECORDS = ("examples", "added", "classified")
-"""The parts that hold records as they were read. Only a language model's examples need them."""
+"""The parts that hold records as they were read. Indexing works without them."""
 RECORDS_FILE = "records.jsonl.gz"
 _LOADED = ("vocabulary", "classes", "concordance")
 
@@ -208,7 +208,7 @@ class ModelStore:
             used = {part for version in kept for part in self.parts(version).values()}
             removed = [version for version in versions if version not in kept]
             self._set_history([version for version in history if version in kept])
-            # Only their parts: those of a running training are in no version yet.
+            # Only their parts: a running `train` has put its own into no version yet.
             for version in removed:
                 parts = set(self.parts(version).values())
                 (self.folder / f"{version}.json").unlink()

@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from indexing.analysis.arrays import (
     Array,
@@ -98,7 +97,7 @@ class LearnedClassifier:
     ) -> list[Proposals]:
         candidates, columns = self.describe(searched, rankings)
         if self._forest:
-            scores = expit(self._forest.logits(table_of(columns)))
+            scores = self._forest.probabilities(table_of(columns))
         else:
             scores = columns["vote"] * columns["nearest"]
         return ranked_classes(candidates, scores, self.notations, self._parents)
@@ -150,9 +149,8 @@ class LearnedClassifier:
         """Each class's share among the nearest records, and a vote of near duplicates alone."""
 
         def vote(records: Ragged, weights: Array) -> Matrix:
-            # With SciPy's own types, or it would convert the large matrix for each product.
-            parts = weights.astype(np.float32), records.values, records.starts.astype(np.int32)
-            return Matrix(parts, (len(records), self._of_records.shape[0])) @ self._of_records
+            voters = records.matrix(weights.astype(np.float32), self._of_records.shape[0])
+            return voters @ self._of_records
 
         records, shares = neighbours.records, neighbours.shares(Ragged.of_matrix(self._of_records))
         weights = neighbours.similarities[records.ranks < DUPLICATES] ** 4

@@ -16,6 +16,8 @@ from indexing.analysis.arrays import Array
 from indexing.core.errors import ModelError
 from indexing.core.messages import message
 
+FEWEST_OF_EACH = 100
+"""Right and wrong candidates that a forest needs before its scores count as probabilities."""
 _ROWS = 4096
 _MISSING_GOES_LEFT, _KNOWS_MISSING = 2, 8
 
@@ -61,6 +63,11 @@ class ForestSize(NamedTuple):
     rate: float
     penalty: float = 20
     smallest_leaf: int = 50
+
+
+def is_one_sided(truth: Array) -> bool:
+    """Whether too few candidates are right, or too few wrong, to learn probabilities."""
+    return bool(min(truth.sum(), (~truth).sum()) < FEWEST_OF_EACH)
 
 
 def fit_trees(

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from indexing.analysis.arrays import Array, ItemSets, Matrix
+from indexing.analysis.arrays import Array, ItemSets
 from indexing.analysis.storage import ArrayFolder
 from indexing.ranking.description import DescriptionFeatures
 from indexing.ranking.features import Columns, Features, UsageFeatures, notes_of
@@ -64,8 +64,7 @@ class LibraryFeatures:
         neighbours = Neighbours.from_notes(notes_of(searched, "library"))
         records, weights = neighbours.records, neighbours.similarities**2
         weights /= (neighbours.total(weights) + 0.05)[records.owners]
-        shape = len(searched), self._errors.shape[0]
-        votes = Matrix((weights, records.values, records.starts), shape=shape)
+        votes = records.matrix(weights, self._errors.shape[0])
         errors, column = (votes @ self._errors).tocoo(), np.zeros(len(candidates) + 1)
         column[candidates.find(errors.row, errors.col)] = errors.data  # -1 is the spare last place
         return column[:-1]

@@ -68,8 +68,7 @@ class Viewer:
     def _indexing(self, texts: Texts) -> Matrix:
         """What each record's nearest training records have: `headings`, and then `notations`."""
         records, similarities = self._catalogue.nearest(replace(texts, described=None))
-        parts = similarities**3, records.values, records.starts.astype(np.int32)
-        voters = Matrix(parts, shape=(len(records), self._labels[0].shape[0]))
+        voters = records.matrix(similarities**3, self._labels[0].shape[0])
         votes = sparse.hstack([voters @ labels for labels in self._labels], format="csr")
         votes = strongest(votes.sorted_indices(), MOST_LABELS)
         votes.data = np.sqrt(votes.data) * self._rarities[votes.indices]

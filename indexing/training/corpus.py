@@ -17,7 +17,7 @@ from indexing.analysis.works import described_texts, fingerprints
 from indexing.core.errors import ModelError
 from indexing.core.left_out import LeftOut
 from indexing.core.notations import AMBIGUOUS, normalise, shortened, with_main_class
-from indexing.core.records import SCHEMES, Description, Record, Scheme
+from indexing.core.records import SCHEMES, Description, Record, Scheme, without_original
 from indexing.model.store import RECORDS_FILE
 from indexing.searches.catalogue import NEIGHBOURS, Neighbours
 from indexing.searches.lexical import match_all
@@ -85,9 +85,7 @@ def collect(
             examples.repeated += 1
         else:
             seen.add(identity)
-            examples.records.append(
-                record.model_copy(update={"subjects": known, "marc": "", "pica": ""})
-            )
+            examples.records.append(without_original(record).model_copy(update={"subjects": known}))
     _require_variety(examples, for_classes)
     return examples
 
@@ -205,8 +203,7 @@ class Corpus:
 def indicator_matrix(rows: Sequence[Iterable[int]], width: int) -> Matrix:
     """A matrix with a 1 in the given columns of each row."""
     ragged = Ragged.of([sorted(set(row)) for row in rows], np.int32)
-    parts = np.ones(len(ragged.values), np.float32), ragged.values, ragged.starts.astype(np.int32)
-    return Matrix(parts, shape=(len(rows), width))
+    return ragged.matrix(np.ones(len(ragged.values), np.float32), width)
 
 
 def _name_texts(vocabulary: Vocabulary, ranked: Array) -> Iterator[Texts]:
@@ -232,10 +229,13 @@ def without_affixes(matrix: Matrix, terms: TermIndex) -> Matrix:
     return whole
 
 
+def texts_and_descriptions(records: Sequence[Record]) -> tuple[list[Text], list[Description]]:
+    return [Text.of(r.title, r.abstract) for r in records], list(map(Description.of, records))
+
+
 def build_corpus(records: list[Record], vocabulary: Vocabulary, parallel: Parallel) -> Corpus:
     def read(rows: range) -> tuple[list[Text], list[Description]]:
-        part = records[rows.start : rows.stop]
-        return [Text.of(r.title, r.abstract) for r in part], list(map(Description.of, part))
+        return texts_and_descriptions(records[rows.start : rows.stop])
 
     counted = parallel.chunks(
         "Counting words", lambda rows: count_terms(described_texts(*read(rows))), len(records)
@@ -283,8 +283,7 @@ def _named(texts: Texts, vocabulary: Vocabulary, ranked: Array) -> tuple[Matrix,
 
     def named(kept: Array | slice) -> Matrix:
         found = ItemSets.of(match["text"][kept], headings[kept], len(texts))
-        parts = np.ones(len(found), np.float32), found.items, found.starts.astype(np.int32)
-        return Matrix(parts, shape=(len(texts), len(vocabulary)))
+        return found.rows.matrix(np.ones(len(found), np.float32), len(vocabulary))
 
     in_title = named(match["in_title"])
     return in_title, named(slice(None)) - in_title
@@ -320,8 +319,7 @@ def _similar(texts: Matrix, parallel: Parallel) -> Matrix:
     def neighbours(rows: range) -> Matrix:
         vectors = strongest(texts[rows.start : rows.stop], GRAPH_TERMS)
         records, cosines = Neighbours.nearest(vectors, postings, NEIGHBOURS + 1)
-        parts = cosines**2, records.values, records.starts.astype(np.int32)
-        return Matrix(parts, shape=(len(rows), size))
+        return records.matrix(cosines**2, size)
 
     return sparse.vstack(
         list(parallel.chunks("Finding neighbours", neighbours, size)), format="csr"

@@ -26,10 +26,10 @@ from indexing.facets.forms import LABELS, Cues, form_signals
 from indexing.facets.periods import ANY, Candidate, GivenPeriods, describe, feature_table
 from indexing.facets.times import normalised
 from indexing.facets.words import terms_of, vectors_of, wording_of
-from indexing.ranking.forest import Forest, ForestSize
+from indexing.ranking.forest import FEWEST_OF_EACH, Forest, ForestSize
 from indexing.searches.catalogue import Neighbours
 from indexing.training.corpus import Corpus
-from indexing.training.forests import FEWEST_OF_EACH, Dataset, OneSided, fit_forest
+from indexing.training.forests import Dataset, OneSided, fit_forest
 from indexing.training.parallel import Parallel
 from indexing.vocabulary.headings import Vocabulary
 
@@ -207,7 +207,7 @@ def _fit_periods(dataset: Dataset, folds: Array, parallel: Parallel) -> tuple[Fo
     whole, *others = parallel.map("Learning periods", fit, range(-1, FOLDS))
     scores = np.empty(len(folds))
     for fold, forest in enumerate(others):
-        scores[folds == fold] = expit(forest.logits(dataset.table[folds == fold]))
+        scores[folds == fold] = forest.probabilities(dataset.table[folds == fold])
     firsts = dataset.candidates.best(scores, 1).values
     return whole, selection_threshold(scores[firsts], dataset.truth[firsts])
 

@@ -14,7 +14,7 @@ from indexing.core.records import Scheme
 from indexing.ranking.classes import LearnedClassifier
 from indexing.ranking.existing import describe, has_existing
 from indexing.ranking.features import FIRST_SEARCHES, LATER_SEARCHES, Columns, candidates_of
-from indexing.ranking.forest import Forest, ForestSize, fit_trees, table_of
+from indexing.ranking.forest import Forest, ForestSize, fit_trees, is_one_sided, table_of
 from indexing.ranking.rankers import is_found, likely_names, shortlist
 from indexing.ranking.rankings import Ranking, divided, rankings_of
 from indexing.searches.base import SearchResults
@@ -25,8 +25,6 @@ from indexing.training.parallel import Parallel
 GROUP = 500
 LEADING, SAMPLED_RECORDS = 6, 6000
 """Each search's first candidates all count. Its other wrong ones count for so many records."""
-FEWEST_OF_EACH = 100
-"""Right and wrong candidates that a forest needs before its scores count as probabilities."""
 
 
 class OneSided(Exception):
@@ -251,7 +249,7 @@ def _cross_fit(
 
 def fit_forest(datasets: Sequence[Dataset], size: ForestSize) -> Forest:
     truth = np.concatenate([np.zeros(0, bool), *(dataset.truth for dataset in datasets)])
-    if min(truth.sum(), (~truth).sum()) < FEWEST_OF_EACH:
+    if is_one_sided(truth):
         raise OneSided
     offsets, weights = (
         None if columns[0] is None else np.concatenate(columns)

@@ -117,7 +117,7 @@ def proven_weights(samples: Sequence[Sample]) -> dict[str, float]:
 
 
 def _of_other_folds(samples: Sequence[Sample]) -> list[dict[str, float]]:
-    """For each sample, weights that were fitted without it. None if the samples are too few."""
+    """For each sample, weights that were fitted without it, if the samples are enough."""
     if len(samples) < FEWEST:
         return []
     folds = [

@@ -9,7 +9,7 @@ from indexing.analysis.arrays import Array
 from indexing.analysis.storage import ArrayFolder
 from indexing.analysis.text import Text
 from indexing.core.records import Description
-from indexing.ranking.forest import ForestSize, fit_trees
+from indexing.ranking.forest import ForestSize, fit_trees, is_one_sided
 from indexing.searches.mentions import Mention
 from indexing.searches.names import (
     COUNT,
@@ -23,7 +23,6 @@ from indexing.searches.names import (
 from indexing.vocabulary.headings import Vocabulary
 
 MENTIONS = ForestSize(150, 16, 0.05, penalty=5, smallest_leaf=20)
-FEWEST_OF_EACH = 100
 SHORTENED = 3
 """One mention in so many is learned as that of a record without an abstract."""
 
@@ -83,7 +82,7 @@ def write_names(mentions: Sequence[Mentions], folder: ArrayFolder) -> None:
     folder["counts"] = counts.reshape(-1, 2).astype(np.float32)
     new = [row for record in mentions for row in record.new]
     truth = np.array([is_given for _, _, is_given in new], bool)
-    if min(truth.sum(), (~truth).sum()) < FEWEST_OF_EACH:
+    if is_one_sided(truth):
         return
     met = Usage.load(folder).of(np.array([key for key, _, _ in new], np.uint64)).sum(axis=1)
     table = np.c_[[signals for _, signals, _ in new], met - 1].astype(np.float32)

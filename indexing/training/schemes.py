@@ -12,16 +12,16 @@ from scipy import sparse
 from indexing.analysis.arrays import Array, Matrix, Ragged, find
 from indexing.analysis.storage import ArrayFolder
 from indexing.analysis.terms import TermIndex, count_terms
-from indexing.analysis.text import Text
 from indexing.analysis.works import described_texts, fingerprints
 from indexing.core.config import AgenticConfig
 from indexing.core.notations import is_assignable, shelf_order, top_level
-from indexing.core.records import SCHEMES, Description, Record, Scheme, in_order
+from indexing.core.records import SCHEMES, Record, Scheme, in_order
 from indexing.core.schemes import Schemes
 from indexing.model.model import Model
 from indexing.model.store import ModelStore
 from indexing.pipeline.runner import Pipeline
 from indexing.ranking.classes import LearnedClassifier, Proposals
+from indexing.ranking.forest import is_one_sided
 from indexing.ranking.rankings import Ranking
 from indexing.ranking.schemes import (
     CHUNK,
@@ -38,11 +38,12 @@ from indexing.training.corpus import (
     class_labels,
     indicator_matrix,
     is_enough,
+    texts_and_descriptions,
     with_headings,
     write_fingerprints,
 )
 from indexing.training.folds import FEWEST_TO_CALIBRATE, SHORTENED, less_described
-from indexing.training.forests import FEWEST_OF_EACH, truth_of
+from indexing.training.forests import truth_of
 from indexing.training.parallel import Parallel
 from indexing.training.record_sets import new_to
 from indexing.vocabulary.headings import Ids
@@ -167,7 +168,7 @@ class SchemeTrainer:
         self._relatives = _relatives(scheme, names)
         self._fewest = 2 if len(self._records) > SMALL else 1
         chunks = (self._records[n : n + 1000] for n in range(0, len(self._records), 1000))
-        counts = (count_terms(described_texts(*_read(chunk))) for chunk in chunks)
+        counts = (count_terms(described_texts(*texts_and_descriptions(chunk))) for chunk in chunks)
         self._terms = TermIndex.fit(counts, self._fewest)
 
     def write(
@@ -199,7 +200,7 @@ class SchemeTrainer:
             corrects=self._earlier is not None,
         )
         sample = _Sample(*map(np.concatenate, zip(*samples, strict=True))) if samples else None
-        if sample and min(sample.truth.sum(), (~sample.truth).sum()) >= FEWEST_OF_EACH:
+        if sample and not is_one_sided(sample.truth):
             folder["weights"] = _regression(sample.table, sample.truth)
             figures.held_out = sum(len(rows) for _, rows in plans)
             firsts = _firsts(sample, _cross_validated(sample))
@@ -230,7 +231,7 @@ class SchemeTrainer:
         parts = list(
             self._parallel.chunks(
                 f"Reading for {self._scheme}",
-                lambda span: viewer.views(*_read(records[span.start : span.stop])),
+                lambda span: viewer.views(*texts_and_descriptions(records[span.start : span.stop])),
                 len(records),
             )
         )
@@ -276,7 +277,7 @@ class SchemeTrainer:
         again = np.flatnonzero(can_shorten & (random.random(len(rows)) < SHORTENED))
         titles = (records[place].model_copy(update={"abstract": ""}) for place in again)
         records += map(less_described, titles, random.random((len(again), 2)))
-        views = viewer.views(*_read(records))
+        views = viewer.views(*texts_and_descriptions(records))
         for name in ("words", "title", "description"):  # a new record's own words are unknown
             views[name] = unit_rows(Matrix(views[name].multiply(is_known)))
         described = classified.describe(
@@ -322,10 +323,6 @@ def _relatives(scheme: Scheme, notations: list[str]) -> dict[str, Matrix]:
         "beside": beside + beside.T,
         "group": indicator_matrix(list(groups[:, None]), len(names)),
     }
-
-
-def _read(records: Sequence[Record]) -> tuple[list[Text], list[Description]]:
-    return [Text.of(r.title, r.abstract) for r in records], list(map(Description.of, records))
 
 
 def _stacked(parts: Sequence[Matrix | Array]) -> Matrix | Array:

@@ -1,4 +1,4 @@
-"""Reads the ledger, and says what an operator should change. It changes nothing."""
+"""Reads the ledger, and says what an operator should change. It changes no setting."""
 
 from orchestrator.inspection import checks, drift
 from orchestrator.inspection.findings import InspectedJob, Inspection

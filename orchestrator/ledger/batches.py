@@ -6,7 +6,7 @@ changes nothing.
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,7 @@ from orchestrator.ledger.schema import (
     pack_trace,
     records,
     results,
+    unpack_result,
 )
 
 PIECES = 8
@@ -159,12 +160,10 @@ class Batches(Part):
             counts["decision", result.decision] += 1
             for agent, iterations in result.agent_iterations.items():
                 counts["retries", agent] += max(iterations - 1, 0)
-        for result in outcomes:
-            for name, use in result.sources.items():
-                counts[f"{job} asked", name] += 1
-                counts[f"{job} found", name] += use.found
-                if use.problem:
-                    counts[f"{job} failed", f"{name} {use.problem}"] += 1
+        counts.update(_source_counts(job, outcomes))
+        self._count(connection, counts)
+
+    def _count(self, connection: Connection, counts: Mapping[tuple[str, str], int]) -> None:
         if not counts:
             return
         add = self._database.backend.insert(counters)
@@ -184,14 +183,33 @@ class Batches(Part):
         with self._database.writing() as connection:
             rows = connection.execute(select(batches).where(of_job, faulty)).all()
             for row in rows:
-                within = results.c.position.between(row.start, row.stop - 1)
-                connection.execute(delete(results).where(results.c.job == job.id, within))
+                its = (results.c.job == job.id) & results.c.position.between(
+                    row.start, row.stop - 1
+                )
+                if job.config.sources:
+                    stored = connection.scalars(select(results.c.result).where(its))
+                    outcomes = map(unpack_result, filter(damage.is_sound, stored))
+                    counts = _source_counts(job.id, outcomes)
+                    self._count(connection, {key: -number for key, number in counts.items()})
+                connection.execute(delete(results).where(its))
                 review_queue.dequeue(connection, job.id, row.start, row.stop - 1)
             connection.execute(delete(counters).where(counters.c.kind == f"{job.id} failed"))
             reopen = update(batches).where(of_job, faulty)
             connection.execute(reopen.values(state="waiting", crashes=0, **dict.fromkeys(reset, 0)))
             _add_to_job(connection, job.id, {n: -sum(getattr(r, n) for r in rows) for n in reset})
         return sum(row.stop - row.start for row in rows)
+
+
+def _source_counts(job: int, outcomes: Iterable[Result]) -> Counter[tuple[str, str]]:
+    """How often each source was asked, found something and failed, by the counters' keys."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for result in outcomes:
+        for name, use in result.sources.items():
+            counts[f"{job} asked", name] += 1
+            counts[f"{job} found", name] += use.found
+            if use.problem:
+                counts[f"{job} failed", f"{name} {use.problem}"] += 1
+    return counts
 
 
 def _due(connection: Connection, job: Job, window: int) -> list[int]:

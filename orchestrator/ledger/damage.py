@@ -124,17 +124,15 @@ def sound_reviews(database: Database, rows: Iterable[Row[Any]]) -> list[Row[Any]
 
 def _undo(database: Database, review: Row[Any]) -> None:
     """Undo a damaged review, and put its record back in the queue."""
-    name, place = f"in job {review.job}", (review.job, review.position)
-    reviewed = _ROWS.where(results.c.job == review.job, results.c.position == review.position)
+    reviewed = (records.c.job == review.job) & (records.c.position == review.position)
     with database.writing() as connection:
         connection.execute(update(reviews).where(reviews.c.id == review.id).values(undone=True))
-        for row in connection.execute(reviewed).all():
-            name = row.record_id
-            if row.decision != "failed" and is_sound(row.result) and is_sound(row.record):
-                review_queue.dequeue(connection, *place, review.position)
-                entry = review_queue.entry_of(*place, unpack_result(row.result))
-                review_queue.enqueue(connection, [entry])
-    log.warning(_DAMAGED_REVIEW, review.reviewer, name)
+        name = connection.scalar(select(records.c.record_id).where(reviewed))
+        if is_sound(review.record, unpack_record):  # its job may be pruned
+            name = unpack_record(review.record).id
+        if name is not None:
+            review_queue.enqueue_again(connection, name, review.record_hash)
+    log.warning(_DAMAGED_REVIEW, review.reviewer, name or f"in job {review.job}")
 
 
 def _count_as_failed(connection: Connection, row: Row[Any]) -> None:

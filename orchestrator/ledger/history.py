@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Row, func, select
 
 from indexing.core.errors import NotFound
 from indexing.core.messages import message
-from indexing.core.records import Record
+from indexing.core.records import Record, without_original
 from indexing.core.results import Result, Trace
 from orchestrator.ledger import damage
 from orchestrator.ledger.database import Part
@@ -71,13 +71,7 @@ class History(Part):
     def at(self, job: int, position: int) -> Entry:
         for entry in self._entries(job, results.c.position == position):
             return entry
-        raise NotFound(
-            message(
-                "Job {job:d} has no result at {position:d}. It may have been pruned.",
-                job=job,
-                position=position,
-            )
-        )
+        raise no_result(job, position)
 
     def _not_found_message(self, record_id: str, job: int | None, finished: list[int]) -> str:
         query = select(records.c.job).where(records.c.record_id == record_id).distinct()
@@ -106,7 +100,7 @@ class History(Part):
         """The records of `sample`, without their results."""
         sampled = records.c.position.in_(self._sample_positions(job, size))
         query = select(records).where(records.c.job == job.id, sampled)
-        return [_without_original(damage.record_in(row)) for row in self._database.rows(query)]
+        return [without_original(damage.record_in(row)) for row in self._database.rows(query)]
 
     def _sample_positions(self, job: Job, size: int) -> list[int]:
         """Positions at random among those that are done, the same each time."""
@@ -125,7 +119,7 @@ class History(Part):
             trace = unpack_trace(row.trace) if row.trace else None
         except Damaged:
             (record, result), trace = damage.note(self._database, row.job, row.position), None
-        return Entry(row.job, row.position, _without_original(record), result, trace)
+        return Entry(row.job, row.position, without_original(record), result, trace)
 
     def counters(self, kind: str) -> dict[str, int]:
         """The counters of one kind, by name."""
@@ -145,5 +139,11 @@ class History(Part):
         }
 
 
-def _without_original(record: Record) -> Record:
-    return record.model_copy(update={"marc": "", "pica": ""})
+def no_result(job: int, position: int) -> NotFound:
+    return NotFound(
+        message(
+            "Job {job:d} has no result at {position:d}. It may have been pruned.",
+            job=job,
+            position=position,
+        )
+    )

@@ -4,6 +4,7 @@ import re
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,11 +26,15 @@ from indexing.core.results import Result
 from indexing.core.reviews import Review
 from orchestrator.ledger.database import insert_all
 from orchestrator.ledger.schema import (
+    SAME_RECORD,
+    Damaged,
     digest,
     holds,
     records,
+    results,
     reviews,
     unpack_record,
+    unpack_result,
     unreviewed,
     unreviewed_classes,
 )
@@ -56,7 +61,13 @@ class Pile:
 
     def admits(self, firsts: Mapping[Scheme, str]) -> bool:
         """Whether a record with these first classes is of the pile's class."""
-        return firsts.get(self.scheme or "", "").upper().startswith(self.notation.upper())
+        return firsts.get(self.scheme or "", "").upper().startswith(_prefix(self))
+
+
+def _prefix(pile: Pile) -> str:
+    """Its notation as the queue stores it. People leave the blank out of the RVK's."""
+    prefix = pile.notation.upper()
+    return re.sub(r"^([A-Z]{2}) *(?=\d)", r"\1 ", prefix) if pile.scheme == "rvk" else prefix
 
 
 def is_made_up(record_id: str) -> bool:
@@ -111,6 +122,18 @@ def enqueue(connection: Connection, entries: Sequence[dict[str, Any]]) -> None:
     insert_all(connection, unreviewed_classes, classes)
 
 
+def enqueue_again(connection: Connection, record_id: str, record_hash: int) -> None:
+    """Put a record back in the queue of every job that has a sound result for it."""
+    query = select(results, records.c.record).join(records, SAME_RECORD)
+    query = query.where(records.c.record_id == record_id, results.c.decision != "failed")
+    for row in connection.execute(query).all():
+        with suppress(Damaged):
+            if hash_record(unpack_record(row.record)) == record_hash:
+                entry = entry_of(row.job, row.position, unpack_result(row.result))
+                dequeue(connection, row.job, row.position, row.position)
+                enqueue(connection, [entry])
+
+
 def dequeue(connection: Connection, job: int, first: int, last: int) -> None:
     """Remove a job's entries from position `first` to `last`, both included."""
     of_job = unreviewed.c.accepted.in_([False, True]) & (unreviewed.c.job == job)
@@ -131,7 +154,7 @@ def _conditions(pile: Pile) -> list[ColumnElement[bool]]:
     columns = _table(pile).c
     conditions = [columns.job == pile.job] if pile.job else []
     if pile.is_by_class():
-        start = pile.notation.upper()
+        start = _prefix(pile)
         within = (columns.notation >= start) & (columns.notation < start + chr(sys.maxunicode))
         conditions += [columns.scheme == pile.scheme, within]
     if pile.audit and not conditions:

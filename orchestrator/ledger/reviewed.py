@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Row, func, select, update
 
-from indexing.core.records import Record
+from indexing.core.records import Record, without_original
 from indexing.core.results import Result
 from indexing.core.reviews import Review
 from orchestrator.ledger import damage
@@ -146,4 +146,4 @@ class Reviewed(Part):
 
 def _with_kept(version: Version) -> _ReviewedRecord:
     shorter = version.model_copy(update={"result": version.result.without_trace()})
-    return _ReviewedRecord(**dict(version.record) | {"marc": "", "pica": ""}, kept=shorter)
+    return _ReviewedRecord(**dict(without_original(version.record)), kept=shorter)

@@ -1,4 +1,4 @@
-"""The stored reviews. None is ever changed or removed: undoing one only marks it."""
+"""The stored reviews. No decision is ever changed or removed: undoing one only marks it."""
 
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -10,15 +10,15 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, sel
 from indexing.analysis.works import work_key
 from indexing.core.errors import Conflict, NotFound
 from indexing.core.messages import message
-from indexing.core.records import Record
+from indexing.core.records import Record, without_original
 from indexing.core.results import Result
 from indexing.core.reviews import Review
 from orchestrator.ledger import damage, review_queue
 from orchestrator.ledger.database import Part
+from orchestrator.ledger.history import no_result
 from orchestrator.ledger.review_queue import Pile, first_classes, hash_record
 from orchestrator.ledger.reviewed import Reviewed
 from orchestrator.ledger.schema import (
-    SAME_RECORD,
     Damaged,
     holds,
     pack,
@@ -181,7 +181,8 @@ class Reviews(Part):
         """The reviewer's newest review of a record, even if it is undone."""
         query = select(reviews).where(reviews.c.record_hash == hash_record(record))
         rows = self._database.rows(query.order_by(reviews.c.id.desc()))
-        return next((_review(row) for row in rows if row.reviewer == reviewer), None)
+        sound = damage.sound_reviews(self._database, rows)
+        return next((_review(row) for row in sound if row.reviewer == reviewer), None)
 
     def count(self, job: int | None = None, reviewer: str | None = None) -> int:
         query = select(func.count()).select_from(reviews).where(_VALID)
@@ -196,7 +197,8 @@ class Reviews(Part):
         )
         query = query.where(reviews.c.job == pile.job) if pile.job else query
         if pile.is_by_class():
-            rows = self._database.rows(query.add_columns(reviews.c.review))
+            rows = self._database.rows(query.with_only_columns(reviews))
+            rows = damage.sound_reviews(self._database, rows)
             rows = [row for row in rows if pile.admits(_stored(row).classes_of_pile)]
         else:
             rows = self._database.rows(query)
@@ -260,7 +262,7 @@ def _withdraw(connection: Connection, row: Row[Any], record: Record) -> None:
         values = dict(zip(columns, earlier, strict=True)) | {reviews.c.undone: False}
         connection.execute(insert(reviews).values(values))
     else:
-        _enqueue_again(connection, record)
+        review_queue.enqueue_again(connection, record.id, row.record_hash)
 
 
 def _sheet(connection: Connection, job: int, position: int) -> Sheet:
@@ -269,25 +271,8 @@ def _sheet(connection: Connection, job: int, position: int) -> Sheet:
         for table, column in ((records, records.c.record), (results, results.c.result))
     )
     if record is None or result is None:
-        raise NotFound(
-            message(
-                "Job {job:d} has no result at {position:d}. It may have been pruned.",
-                job=job,
-                position=position,
-            )
-        )
+        raise no_result(job, position)
     return Sheet(job, position, unpack_record(record), unpack_result(result))
-
-
-def _enqueue_again(connection: Connection, record: Record) -> None:
-    """Put a record back in the queue of every job that has it."""
-    query = select(results, records.c.record).join(records, SAME_RECORD)
-    query = query.where(records.c.record_id == record.id, results.c.decision != "failed")
-    for row in connection.execute(query).all():
-        if hash_record(unpack_record(row.record)) == hash_record(record):
-            result = unpack_result(row.result)
-            review_queue.dequeue(connection, row.job, row.position, row.position)
-            review_queue.enqueue(connection, [review_queue.entry_of(row.job, row.position, result)])
 
 
 def _insert(connection: Connection, review: Review, record: Record, **more: object) -> None:
@@ -299,7 +284,7 @@ def _insert(connection: Connection, review: Review, record: Record, **more: obje
         "proposed": len(review.proposed),
         "confirmed": review.confirmed,
         "undone": False,
-        "record": pack(record.model_copy(update={"marc": "", "pica": ""})),
+        "record": pack(without_original(record)),
         "review": pack(review),
     }
     connection.execute(insert(reviews), values | more)

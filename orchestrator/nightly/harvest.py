@@ -11,6 +11,8 @@ from indexing.core.errors import InputError
 from indexing.core.messages import message
 from indexing.core.network import retry_after, user_agent
 from indexing.core.records import Record
+from indexing.core.schemes import Schemes
+from indexing.formats.indexed import with_own_classes
 from indexing.formats.oai import Page, read_page
 from orchestrator.ledger.schema import digest
 from orchestrator.nightly.plan import DUBLIN_CORE, Mark, NightInput, Plan, Schedule
@@ -30,7 +32,7 @@ class _Busy(InputError):
         self.wait = wait
 
 
-def harvest(plan: Plan, mark: Mark, night_input: NightInput) -> Iterator[Record]:
+def harvest(plan: Plan, mark: Mark, night_input: NightInput, schemes: Schemes) -> Iterator[Record]:
     """The records since the day of the last successful harvest.
 
     Every repository understands days. What comes twice by the overlap is known by its digest.
@@ -52,7 +54,7 @@ def harvest(plan: Plan, mark: Mark, night_input: NightInput) -> Iterator[Record]
                 night_input.deleted += page.deleted
                 for identifier in page.others:
                     night_input.left_out.add("of another kind than titles", identifier)
-                yield from page.records
+                yield from (with_own_classes(record, schemes) for record in page.records)
                 if not page.token:
                     return
                 # Some keep one token for the whole list, so only the same page again is a loop.
@@ -119,7 +121,7 @@ def _fetch(client: httpx.Client, url: httpx.URL) -> Page:
                     raise _Busy(message("it is too slow"))
     except httpx.HTTPError as error:
         raise _Busy(
-            message("it does not answer ({error})", error=error or type(error).__name__)
+            message("it does not answer ({error})", error=str(error) or type(error).__name__)
         ) from error
     if reply.is_error and b"OAI-PMH" not in content[:1000]:  # some give their errors a status
         raise InputError(message("{cause}. Check the address in oai.", cause=status))

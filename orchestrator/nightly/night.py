@@ -137,8 +137,8 @@ class NightRun:
         from orchestrator.nightly.harvest import harvest
 
         schemes = self._store.schemes(model, self.plan.config.schemes)
-        read = partial(read_folder, schemes=schemes) if self.plan.schedule.folder else harvest
-        records = read(self.plan, lambda key: marks([key]).get(key), night_input)
+        read = read_folder if self.plan.schedule.folder else harvest
+        records = read(self.plan, lambda key: marks([key]).get(key), night_input, schemes)
         tonight: dict[int, int] = {}
         while chunk := [(r, *record_mark(r)) for r in itertools.islice(records, CHUNK)]:
             known = marks([key for _, key, _ in chunk])

@@ -180,6 +180,7 @@ def nightly(names: tuple[str, ...], workers: int | None) -> int:
 @click.option("--models", is_flag=True, help="Remove old models, but those of the jobs that stay.")
 def prune(numbers: tuple[int, ...], days: float | None, traces_only: bool, models: bool) -> None:
     """Remove finished or cancelled jobs, and old models."""
+    from indexing.core.errors import ModelError
     from indexing.model.store import ModelStore
     from schlagwerk.jobs import control
 
@@ -190,5 +191,8 @@ def prune(numbers: tuple[int, ...], days: float | None, traces_only: bool, model
         control.prune(ledger, numbers, days, traces_only)
     if models:
         store, needed = ModelStore(settings.models), (job.model for job in ledger.jobs.latest(None))
-        removed = store.prune(needed) if store.versions() else []
+        with ledger.database.lock("learning") as is_free:  # its new model is not current yet
+            if not is_free:
+                raise ModelError("A training is running. Prune the models when it has ended.")
+            removed = store.prune(needed) if store.versions() else []
         say(f"Removed {count(len(removed), 'model')}.")

@@ -52,10 +52,10 @@ def use_broker(broker: Broker, settings: Settings) -> None:
 def worker_pools(settings: Settings, queues: Sequence[str]) -> list[tuple[str, list[str], int]]:
     """Each worker's name, queues and processes. Queues that may wait get workers of their own."""
     pools = (
-        ("worker", LOCAL_QUEUES, max(settings.workers, 1)),
+        ("worker", LOCAL_QUEUES, settings.processes),
         ("llm worker", (LLM_QUEUE,), settings.llm_parallel),
         ("remote worker", (REMOTE_QUEUE,), settings.remote_parallel),
-        ("plugin worker", PLUGIN_QUEUES, max(settings.workers, 1)),
+        ("plugin worker", PLUGIN_QUEUES, settings.processes),
     )
     return [
         (name, its_queues, processes)

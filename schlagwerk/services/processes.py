@@ -1,4 +1,4 @@
-"""The long-running processes: a worker, beat, Flower and the web service."""
+"""The long-running processes: a worker, beat, Flower, and `up`, which starts them all."""
 
 import gc
 import ipaddress
@@ -205,7 +205,7 @@ def run_up(settings: Settings, host: str, web_port: int | None, flower_port: int
         while not (_is_served(cluster.broker) and all(_listens(host, p) for p in ports.values())):
             cluster.revive()
             time.sleep(0.1)
-        workers = count(max(settings.workers, 1), "worker")
+        workers = count(settings.processes, "worker")
         url = f"http://[{host}]" if ":" in host else f"http://{host}"
         say(f"Redis at {cluster.broker}, {workers} and beat are running. Ctrl-C stops them.")
         say(f"Review desk: {url}:{web_port}  Metrics: {url}:{web_port}/metrics")

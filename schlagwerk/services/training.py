@@ -67,7 +67,7 @@ def run_training(
 
         say(f"Preparing {settings.semantic_model} for the semantic search.")
         parts["encoder"] = store.add("encoder", partial(write_encoder, settings.semantic_model))
-    cores = max(settings.workers, 1)
+    cores = settings.processes
     steps = training_steps(len(usable), len(headings), "encoder" in parts, cores)
     with _whole_progress(steps, cores) as parallel:
         learned = train(store, parts, usable, parallel, settings.schemes | schemes)
@@ -120,7 +120,7 @@ def run_adding(
     parts = with_vocabulary(store, before) if schemes else before
     headings = store.open(store.register(parts)).vocabulary
     added = _usable(records, headings, source, schemes)
-    ledger, cores = Ledger(settings.ledger_url), max(settings.workers, 1)
+    ledger, cores = Ledger(settings.ledger_url), settings.processes
     steps = library_steps(len(added), len(headings), cores)
     with _whole_progress(steps, cores) as parallel:
         report = learn(ledger, store, settings.config, parallel, added, schemes)
@@ -131,7 +131,7 @@ def run_adding(
 
 def learn_from_reviews(settings: Settings) -> None:
     ledger, store = Ledger(settings.ledger_url), ModelStore(settings.models)
-    cores, headings = max(settings.workers, 1), open_model(store).vocabulary
+    cores, headings = settings.processes, open_model(store).vocabulary
     steps = library_steps(ledger.reviews.count(), len(headings), cores)
     with _whole_progress(steps, cores) as parallel:
         report = learn(ledger, store, settings.config, parallel)
@@ -171,7 +171,7 @@ def _whole_progress(steps: Sequence[tuple[str, float]], cores: int) -> Iterator[
 
 
 def _parallel(settings: Settings) -> Parallel:
-    return Parallel(max(settings.workers, 1), _track)
+    return Parallel(settings.processes, _track)
 
 
 def _track(items: Iterable[Any], step: str, total: int) -> Iterator[Any]:

@@ -13,14 +13,15 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from indexing.analysis.text import Text
 from indexing.core.errors import ModelError
-from indexing.core.identifiers import GND_ID
+from indexing.core.identifiers import gnd_address
 from indexing.core.messages import message
 from indexing.core.records import Record
 from indexing.core.reviews import Choice
 from indexing.formats.decoding import decode
+from indexing.formats.reading import record_of
 from indexing.formats.rows import clean, heading_id
 from indexing.model.reviews import make_review
-from schlagwerk.api import index, record_of
+from schlagwerk.api import index
 from schlagwerk.web.api import PROBLEMS
 from schlagwerk.web.context import (
     ADMIN_REQUIRED,
@@ -182,16 +183,14 @@ def _suggest(
         raise HTTPException(400, f'language "{options.language}" not supported by vocabulary')
     return [
         [
-            Suggestion(uri=_uri(subject.id), label=subject.label, score=subject.score)
+            Suggestion(
+                uri=gnd_address(subject.id) or subject.id, label=subject.label, score=subject.score
+            )
             for subject in result.subjects[: options.limit]
             if subject.score >= options.threshold and subject.score > 0
         ]
         for result in index(context.settings.changed(enable_classification=False), records)
     ]
-
-
-def _uri(heading: str) -> str:
-    return f"https://d-nb.info/gnd/{heading}" if GND_ID.fullmatch(heading) else heading
 
 
 async def _fields(request: Request) -> dict[str, Any]:

@@ -40,10 +40,7 @@ class Filter(BaseModel):
 
     @property
     def pile(self) -> Pile:
-        notation = clean(self.notation)
-        if self.scheme == "rvk":
-            notation = re.sub(r"^([A-Z]{2}) *(?=\d)", r"\1 ", notation.upper())
-        return Pile(self.job or None, clean(self.scheme) or None, notation, self.audit)
+        return Pile(self.job or None, clean(self.scheme) or None, clean(self.notation), self.audit)
 
 
 async def _filter(chosen: Annotated[Filter, Query()]) -> Filter:

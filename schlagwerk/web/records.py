@@ -16,7 +16,8 @@ from indexing.core.errors import ModelError, NotFound, SchlagwerkError
 from indexing.core.results import Subject
 from indexing.explanation.report import Explanation
 from indexing.explanation.translator import Translator
-from schlagwerk.api import index, record_of
+from indexing.formats.reading import record_of
+from schlagwerk.api import index
 from schlagwerk.services.display import step_lines
 from schlagwerk.services.explaining import explain, explain_entry
 from schlagwerk.web.api import Number

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from indexing.core.headings import CHAIN_ORDER, TOPIC
-from indexing.core.identifiers import GND_ID
+from indexing.core.identifiers import gnd_address
 from indexing.core.records import Record, Scheme
 from indexing.core.results import Class, Form, Period, Result, Subject
 from indexing.core.reviews import Review
@@ -52,7 +52,7 @@ class Row:
 
     @property
     def address(self) -> str:
-        return f"https://d-nb.info/gnd/{self.value}" if GND_ID.fullmatch(self.value) else ""
+        return gnd_address(self.value)
 
 
 def heading_row(vocabulary: Vocabulary, row: int) -> Row:

@@ -4,8 +4,11 @@ from functools import partial
 
 import pytest
 
+from indexing.agents.hints import HintApplier
+from indexing.core.config import AgenticConfig
 from indexing.core.errors import ModelError, SchlagwerkError, SettingsError
 from indexing.core.records import Record
+from indexing.core.results import Evidence, HeadingHint, Hints
 from indexing.extensions.specialists import Ballot, tally
 from indexing.formats.reading import read_records
 from indexing.llm.client import LanguageModel
@@ -13,11 +16,13 @@ from indexing.llm.prompts import read_prompts
 from indexing.llm.questions import LocalTokenCounter
 from indexing.pipeline.runner import Pipeline
 from indexing.training.loading import open_model
+from schlagwerk.jobs.resources import local_pipeline
 from schlagwerk.services.training import run_training
 from schlagwerk.settings import Settings, load_settings
 from tests.conftest import labels, load
 from tests.library import write_lines
 from tests.scripted_server import about, choice
+from tests.service import crossref
 
 FOREST = "Wald und Forstwirtschaft"
 
@@ -104,6 +109,38 @@ def test_a_specialist_has_its_own_language_model_and_prompt(run, lexical_model, 
         for asked in server.on("headings")
     } == {(FOREST, "timber", True), ("The drought", "general", False)}
     assert Settings(**options).config.llm_models == ["general", "timber"]
+
+
+def test_a_hint_changes_the_selection_only_of_its_own_heading(lexical_model):
+    pipeline, record = Pipeline(lexical_model, AgenticConfig()), Record(id="1", title=FOREST)
+    [result] = pipeline.conclude([record], states := pipeline.process([record]))
+    first, second = result.subjects = result.subjects[:2]
+    first.score, first.selected, second.score, second.selected = 0.45, False, 0.3, True
+    evidence = Evidence(source="own", detail="")
+    hints = Hints(headings=[HeadingHint(id="4029921-1", weight=0.9, evidence=evidence)])
+    applier = HintApplier(lexical_model, ~lexical_model.ranked, selects_all=False)
+    assert labels(applier.apply(result, states[0], hints), True) == ["Katalyse", second.label]
+
+
+def test_the_language_model_reads_the_title_that_a_source_has_found(
+    lexical_model, server, service, tmp_path
+):
+    service.answer = crossref([{"id": "a", "title": FOREST, "abstract": ""}])
+    options = {"llm": "always", "llm_url": server.url, "sources": [f"crossref={service.url}"]}
+    settings = Settings(home=tmp_path, **options)
+    llm = LanguageModel(settings.config, settings.llm_access, LocalTokenCounter())
+    pipeline = local_pipeline(settings, lexical_model, settings.config)
+    pipeline.run([Record(id="1", doi="10.1000/a")], llm)
+    assert FOREST in server.asked[0].data
+
+
+def test_a_specialist_may_have_learned_a_scheme(trained, library):
+    table = {"specialists": {"own": {"classes": ["rvk SK"]}}, "schemes": {"shelf": {}}}
+    indexed = list(read_records([library.train], None))[:150]
+    for record in indexed:
+        record.classes["shelf"] = [f"Nat {record.classes['ddc'][0][:3]}"]
+    run_training(Settings(home=trained.home, workers=1, **table), indexed, "", False, "own")
+    assert "shelf" in open_model(trained.store).specialist("own").classifiers
 
 
 def test_a_specialists_model_is_a_part_of_the_version(run, trained, library, records):

@@ -373,6 +373,13 @@ def test_a_found_abstract_counts_as_the_records_own(run, service, library, vague
     assert result.subjects[0].evidence[-1].address == f"https://doi.org/10.1000/{record['id']}"
 
 
+def test_a_novel_stays_fiction_with_a_found_abstract(run, service, lexical_model):
+    service.answer = crossref([{"id": "a", "title": "Wald", "abstract": "Die Biene im Wald. " * 9}])
+    novel = {"title": "Wald", "doi": "10.1000/a", "nature": ["fiction"]}
+    result = run(lexical_model, novel, "crossref")
+    assert "Biene" in labels(result) and result.text_type == "fiction"
+
+
 def test_a_sure_record_is_not_asked_about(run, service, library, vague):
     result = run(library.model, vague[0] | {"isbns": ["9783518368459"]}, *NAMES)
     assert (result.decision, service.requests) == ("accept", [])

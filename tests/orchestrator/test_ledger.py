@@ -126,6 +126,12 @@ def test_a_record_of_any_id_is_found_with_its_trace(ledger, lexical_model):
     assert len(sample) == 4 and sample == ledger.history.sample(job, 4)
 
 
+@pytest.mark.parametrize("typed", ["QP 340", "qp340", "QP  3"])
+def test_a_pile_of_the_rvk_needs_no_blank(typed):
+    assert Pile(scheme="rvk", notation=typed).admits({"rvk": "QP 340"})
+    assert not Pile(scheme="rvk", notation=typed).admits({"rvk": "QP 430"})
+
+
 def test_a_pile_takes_a_scheme_of_the_library(ledger):
     job, shelves = new_job(ledger, batch_size=11), ["Hist 5", "Bio 9", "Hist Ö 2", *["Öko"] * 8]
     results = [

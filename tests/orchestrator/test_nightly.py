@@ -297,6 +297,15 @@ def test_a_harvest_goes_on_from_the_last_that_succeeded(nights, repository):
     ]
 
 
+def test_a_harvested_record_has_its_classes_in_the_librarys_scheme(nightly, repository):
+    content = marcxml([marc("1", "Wald", "084 ## $aNat 5$2shelf")])
+    header = "<header><identifier>oai:x:1</identifier></header>"
+    record = f"<record>{header}<metadata>{content}</metadata></record>"
+    repository.replies.append(envelope(f"<ListRecords>{record}</ListRecords>"))
+    job = nightly.of(oai=repository.url, settings={"schemes": {"shelf": {}}}).open()
+    assert [record.classes for record in nightly.ledger.jobs.records(job)] == [{"shelf": ["Nat 5"]}]
+
+
 def test_a_server_that_others_wrote_is_harvested_from_a_pasted_address(nightly, repository):
     repository.answer = (server := OaiRepo()).answer
     server.add("2020-01-01", "forest", a="Wald", b="Holz", c="Biene", d="Honig", e="Katalyse")

@@ -176,3 +176,18 @@ def test_a_damaged_review_is_named_and_its_record_waits_again(nightly, caplog):
     assert nightly.night().ids("accepted.jsonl") == ["b"]
     assert "review by ada of the record a is damaged" in caplog.text
     assert nightly.ledger.reviews.take("bo", Pile()).record.id == "a"
+
+
+def test_the_author_of_a_damaged_review_gets_its_record_from_any_job(nightly):
+    nightly.put("1.jsonl", a="Wald")
+    nightly.night()
+    review(nightly, "a", "Katalyse")
+    ledger, [first] = nightly.ledger, nightly.ledger.jobs.latest(None)
+    [(record, result)] = ledger.jobs.pairs(first)
+    later = ledger.jobs.open("later", [], first.model, first.config)
+    later = ledger.jobs.add_records(later, [record], 1)
+    ledger.batches.finish(*ledger.batches.claim(later, 1), [result])
+    ledger.jobs.discard(first)
+    ledger.database.write(update(schema.reviews).values(review=b"x\x01damaged"))
+    assert ledger.reviews.last_by("ada", record) is None
+    assert ledger.reviews.take("ada", Pile()).job == later.id

@@ -82,7 +82,7 @@ def test_retry_asks_a_source_that_is_back(trained, titles, service):
     )
     service.answer = alive
     said = trained.run("retry", "--workers=0").err
-    assert "had something for 3." in said and "It failed" not in said
+    assert "asked about 3 records, and had something for 3." in said and "It failed" not in said
 
 
 def test_suggest_takes_a_doi(trained, titles, service):

@@ -1,3 +1,5 @@
+from orchestrator.ledger import Ledger
+from schlagwerk.settings import Settings
 from tests.conftest import EXAMPLES, load
 from tests.library import write_lines
 
@@ -18,3 +20,8 @@ def test_old_models_go_unless_a_job_has_them(untrained):
 
 def test_a_home_without_models_has_none_to_remove(empty):
     assert "Removed 0 models." in empty.run("prune", "--models").err
+
+
+def test_no_model_goes_while_a_training_compares_its_new_one(untrained):
+    with Ledger(Settings(home=untrained.home).ledger_url).database.lock("learning"):
+        assert "A training is running" in untrained.run("prune", "--models", status=2).err
