@@ -53,10 +53,8 @@ def with_namesakes(bench):
     return write(bench.folder / "namesakes.jsonl", [*headings, *added])
 
 
-def scores(bench, sets, prefix=""):
-    return {
-        name: bench.score(bench.enrich(prefix + name, path)[0], path) for name, path in sets.items()
-    }
+def scores(bench, sets):
+    return {name: bench.score(bench.enrich(name, path)[0], path) for name, path in sets.items()}
 
 
 def show(columns):
@@ -70,11 +68,10 @@ def main(arguments):
     table(["", "seconds", "MB"], [[n, str(c["seconds"]), c["peak_mb"]] for n, c in costs.items()])
     show(scores(bench, sets))
     if arguments.namesakes:
-        if not (bench.folder / "rollback.cost.json").exists():
-            bench.step("load-namesakes", "vocab", "load", with_namesakes(bench))
-        print(f"With {NAMESAKES} namesakes for each person:\n")
-        show(scores(bench, sets, "namesakes-"))
-        bench.step("rollback", "rollback")
+        bench = whole_bench(arguments, "namesakes").copy_whole_model()
+        peak = bench.step("load", "vocab", "load", with_namesakes(bench))["peak_mb"]
+        print(f"With {NAMESAKES} namesakes for each person, which load in {peak} MB:\n")
+        show(scores(bench, sets))
 
 
 if __name__ == "__main__":
