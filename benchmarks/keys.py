@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import httpx
 from common import COMMAND, parser, read, table, write
@@ -46,10 +47,12 @@ class Desk:
         variables = os.environ | {
             "SCHLAGWERK_HOME": str(bench.folder / "home"),
             "SCHLAGWERK_DATABASE_URL": f"sqlite:///{folder}/ledger.sqlite",
-            "SCHLAGWERK_TARGET_PRECISION": "0.99",  # so that all go to review
+            "SCHLAGWERK_TARGET_PRECISION": "0.99",  # so that nearly all go to review
         }
-        enrich = [COMMAND, "enrich", source, "--workers=0", "-o", f"{folder}/out.jsonl"]
+        output = Path(folder, "out.jsonl")
+        enrich = [COMMAND, "enrich", source, "--workers=0", "-o", output]
         subprocess.run(enrich, env=variables, check=True)
+        self.waiting = [n for n, r in enumerate(read(output)) if r["decision"] == "review"]
         web = subprocess.Popen([COMMAND, "web", f"--port={PORT}"], env=variables)
         stack.callback(web.terminate)
         self.url = f"http://127.0.0.1:{PORT}"
@@ -123,7 +126,9 @@ class Desk:
         self.page.keyboard.press("Enter")
         self.page.wait_for_function(READY, arg=str(position), polling=2)
         self.costs.update({"subject": 1, "confirm": time.perf_counter() - started})
-        review = self.client.get("/api/reviews", params={"after": position}).json()[0]
+        review = self.client.get(
+            "/api/reviews", params={"after": self.waiting.index(position)}
+        ).json()[0]
         self.costs["right"] += {subject["id"] for subject in review["subjects"]} == headings.keys()
         stored = {period["label"] for period in review.get("periods", [])}
         self.costs["right periods"] += stored == periods.keys()
@@ -154,8 +159,8 @@ if __name__ == "__main__":
         )
         desk = Desk(stack, bench, write(bench.folder / "keys.jsonl", given))
         desk.open(browser)
-        for position, record in enumerate(dev):
-            desk.review(position, *indexing_of(record, vocabulary))
+        for position in desk.waiting:
+            desk.review(position, *indexing_of(dev[position], vocabulary))
     names = {
         "subject": "Keys for headings, with Enter",
         "right": "Records with the right headings",
@@ -164,4 +169,7 @@ if __name__ == "__main__":
         "type-ahead": "Seconds waited for the type-ahead",
         "confirm": "Seconds waited for the next record",
     }
-    table(["", f"{len(dev)} records"], [[text, desk.costs[name]] for name, text in names.items()])
+    table(
+        ["", f"{len(desk.waiting)} records"],
+        [[text, desk.costs[name]] for name, text in names.items()],
+    )

@@ -65,6 +65,7 @@ def whole(trained, annif):
         columns["Annif"] = trained.figures(trained.bench.annif(annif)[0], trained.gold)
     show("whole records", columns)
     losses(trained)
+    unseen(trained)
 
 
 def losses(trained):
@@ -78,6 +79,19 @@ def losses(trained):
         ["training records", "first five", "6 to 20", "not proposed"],
         [[use, *(places.count(n) / total for n in range(3))] for use, places in rows.items()],
     )
+
+
+def unseen(trained):
+    """How well the scores hold for first headings that no training record has."""
+    results = read(trained.bench.folder / "dev.out.jsonl")
+    judged = [
+        (subject["score"], subject["id"] in record["subjects"])
+        for record, result in zip(trained.gold, results, strict=True)
+        for subject in result["subjects"][:5]
+        if subject["id"] not in trained.seen
+    ]
+    means = map(fmean, zip(*judged, strict=True))
+    table(["unseen among the first five", "mean score", "right"], [[len(judged), *means]])
 
 
 def existing(trained):
