@@ -58,12 +58,15 @@ def fill(ledger, records, results, size):
             )
 
 
+def records_and_results(bench):
+    results = [Result(**result) for result in read(bench.enrich("dev", bench.dev)[0])]
+    return list(itertools.islice(read_records([bench.dev]), len(results))), results
+
+
 def large_ledger(bench, size):
     """The path of a ledger with so many results. It is kept for the next run."""
     if not (path := (bench.folder / f"ledger-{size}.sqlite").absolute()).exists():
-        results = [Result(**result) for result in read(bench.enrich("dev", bench.dev)[0])]
-        records = list(itertools.islice(read_records([bench.dev]), len(results)))
-        fill(Ledger(f"sqlite:///{path}"), records, results, size)
+        fill(Ledger(f"sqlite:///{path}"), *records_and_results(bench), size)
     return path
 
 

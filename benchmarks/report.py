@@ -3,18 +3,16 @@
 The ledger is a copy of that of `desk.py`, with a twentieth of its records reviewed.
 """
 
-import itertools
 import shutil
 import sys
 
-from common import COMMAND, parser, read, table
-from desk import large_ledger
+from common import COMMAND, parser, table
+from desk import large_ledger, records_and_results
 from sqlalchemy import delete, insert, select
 from whole import whole_bench
 
-from indexing.core.results import Checked, Result
+from indexing.core.results import Checked
 from indexing.core.reviews import Review
-from indexing.formats.reading import read_records
 from orchestrator.ledger import Ledger
 from orchestrator.ledger.schema import pack, reviews, unreviewed
 
@@ -52,10 +50,8 @@ if __name__ == "__main__":
     path = bench.folder / f"reviewed-{arguments.size}.sqlite"
     url = f"sqlite:///{path.absolute()}"
     if not path.exists():
-        results = [Result(**result) for result in read(bench.enrich("dev", bench.dev)[0])]
-        records = list(itertools.islice(read_records([bench.dev]), len(results)))
         shutil.copy(large_ledger(bench, arguments.size), path)
-        add_reviews(Ledger(url), records, results)
+        add_reviews(Ledger(url), *records_and_results(bench))
     commands = {
         "`report`": [COMMAND, "report", "-o", bench.folder / "report.html"],
         "Reading every result": [sys.executable, "-c", READ_ALL, url],

@@ -12,6 +12,7 @@ from indexing.training.own_records import Reviews
 from indexing.training.parallel import Parallel
 from indexing.training.retraining import Retraining
 from orchestrator.ledger import Ledger
+from orchestrator.ledger.database import LEARNING
 
 SAMPLE = 1000
 
@@ -25,7 +26,7 @@ def learn(
     named: Schemes | None = None,
 ) -> str:
     """Run one training at a time, and return its report. `named` are the schemes of `--scheme`."""
-    with ledger.database.lock("learning") as is_free:
+    with ledger.database.lock(LEARNING) as is_free:
         if not is_free and added:
             raise ModelError("Another training is running. Add these records when it has ended.")
         if not is_free:

@@ -33,9 +33,8 @@ class Vector(NamedTuple):
 
     @staticmethod
     def stack(vectors: Sequence["Vector"], width: int) -> Matrix:
-        starts = np.cumsum([0, *(len(vector.terms) for vector in vectors)], dtype=np.int32)
-        terms, weights = map(np.concatenate, zip(*vectors, strict=True))
-        return Matrix((weights, terms, starts), shape=(len(vectors), width))
+        terms, weights = zip(*vectors, strict=True)
+        return Ragged.joined(terms).matrix(np.concatenate(weights), width)
 
     @staticmethod
     def rows(matrix: Matrix) -> list["Vector"]:

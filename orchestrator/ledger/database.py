@@ -34,6 +34,8 @@ from indexing.core.files import locking
 from indexing.core.messages import message
 from orchestrator.ledger.schema import BASELINE, LEDGER_FORMAT, migrate, stored_format
 
+LEARNING = "learning"
+"""The lock of a training whose new model is stored, and not yet current."""
 CHUNK = 1000
 """Rows in one transaction or reply, so that no job's size shows in memory or in a lock's time."""
 

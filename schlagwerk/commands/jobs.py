@@ -182,6 +182,7 @@ def prune(numbers: tuple[int, ...], days: float | None, traces_only: bool, model
     """Remove finished or cancelled jobs, and old models."""
     from indexing.core.errors import ModelError
     from indexing.model.store import ModelStore
+    from orchestrator.ledger.database import LEARNING
     from schlagwerk.jobs import control
 
     if not (names_jobs := numbers or days is not None) and (traces_only or not models):
@@ -191,7 +192,7 @@ def prune(numbers: tuple[int, ...], days: float | None, traces_only: bool, model
         control.prune(ledger, numbers, days, traces_only)
     if models:
         store, needed = ModelStore(settings.models), (job.model for job in ledger.jobs.latest(None))
-        with ledger.database.lock("learning") as is_free:  # its new model is not current yet
+        with ledger.database.lock(LEARNING) as is_free:
             if not is_free:
                 raise ModelError("A training is running. Prune the models when it has ended.")
             removed = store.prune(needed) if store.versions() else []
